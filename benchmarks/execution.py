@@ -89,10 +89,11 @@ def _preparation(work: str, compiled: Any) -> dict[str, float]:
 def _virtual_device(target: str) -> tuple[Any, Any]:
     from pathlib import Path
 
-    from gfxmatrix.harness.arrays import DeviceArray
-    from gfxmatrix.harness.installation import HIP, find_installation
-    from gfxmatrix.harness.libraries import hip, triton_driver
+    from gfxmatrix.harness.rocm import hip
+    from gfxmatrix.harness.rocm.installation import HIP, find_installation
+    from gfxmatrix.harness.triton import driver as triton_driver
     from gfxmatrix.harness.virtual.environment import device_variables
+    from gfxmatrix.harness.worker.arrays import DeviceArray
     from gfxmatrix.matrix.targets import known_targets
 
     journal = Path(os.devnull)

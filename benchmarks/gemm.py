@@ -14,10 +14,10 @@ import tempfile
 import time
 
 from benchmarks.rows import GFXMATRIX, ROOT, STACK, Row, seconds
-from gfxmatrix.harness.device import Device
-from gfxmatrix.harness.workers.judging import run_call
-from gfxmatrix.harness.workers.messages import Call, Setup
-from gfxmatrix.harness.workers.worker import Worker
+from gfxmatrix.harness.common.messages import Call, Setup
+from gfxmatrix.harness.run.worker import Worker
+from gfxmatrix.harness.worker.device import Device
+from gfxmatrix.harness.worker.judging import run_call
 from gfxmatrix.matrix.expansion import Selection, expand
 from gfxmatrix.matrix.file import load_matrix
 from gfxmatrix.matrix.schema import Stack

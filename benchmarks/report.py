@@ -98,7 +98,9 @@ def measure() -> list[Row]:
         for days_ago in range(90):
             write_night(nights, shapes=5, days_ago=days_ago)
         history, _ = cost([*GFXMATRIX, "report", nights, "--out", site], runs=1)
-        after_a_run = f"from gfxmatrix.reports.site import *; write_folder(Path({str(nights)!r}))"
+        after_a_run = (
+            f"from gfxmatrix.reports.formats.site import *; write_folder(Path({str(nights)!r}))"
+        )
         piled_up, _ = cost([sys.executable, "-c", after_a_run])
     work = "Report of 100,000 cases"
     return [

@@ -75,7 +75,7 @@ def _timed(module: str, *words: str) -> tuple[float, list]:
 def _compile_loop(which: str) -> None:
     import triton.language as tl
 
-    from gfxmatrix.harness.sweep.figures import Pointer, compiled_figures
+    from gfxmatrix.harness.triton.resources import Pointer, compiled_figures
     from gfxmatrix.matrix.file import load_matrix
     from gfxmatrix.suites.resources.answers import compiler_arguments, suite_cases
     from gfxmatrix.suites.resources.kernels import matmul

@@ -7,10 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gfxmatrix.harness.arrays import NUMPY_TYPES as NUMPY_TYPES
-    from gfxmatrix.harness.device import Device as Device
-    from gfxmatrix.harness.failures import CaseError as CaseError
-    from gfxmatrix.harness.failures import LibraryError as LibraryError
+    from gfxmatrix.harness.common.failures import CaseError as CaseError
+    from gfxmatrix.harness.common.failures import LibraryError as LibraryError
+    from gfxmatrix.harness.worker.arrays import NUMPY_TYPES as NUMPY_TYPES
+    from gfxmatrix.harness.worker.device import Device as Device
     from gfxmatrix.matrix.cases import Case as Case
     from gfxmatrix.matrix.outcomes import Outcome as Outcome
     from gfxmatrix.matrix.record import read_record as read_record
@@ -22,10 +22,10 @@ pytest_plugins = ["gfxmatrix.harness.plugin"]
 # Imported on first use, because every command imports this package and most need no NumPy.
 _HOMES = {
     "Case": "matrix.cases",
-    "CaseError": "harness.failures",
-    "Device": "harness.device",
-    "LibraryError": "harness.failures",
-    "NUMPY_TYPES": "harness.arrays",
+    "CaseError": "harness.common.failures",
+    "Device": "harness.worker.device",
+    "LibraryError": "harness.common.failures",
+    "NUMPY_TYPES": "harness.worker.arrays",
     "Outcome": "matrix.outcomes",
     "TargetId": "matrix.target_id",
     "read_record": "matrix.record",

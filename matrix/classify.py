@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from gfxmatrix.matrix.outcomes import Outcome
+from .outcomes import Outcome
 
 _MOST_TEXT = 1 << 20
 _MOST_MESSAGE = 400

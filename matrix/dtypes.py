@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gfxmatrix.matrix.errors import unknown
+from .errors import unknown
 
 
 class Datatype(NamedTuple):

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gfxmatrix.matrix.cases import Case, case_from_id, make_case
-from gfxmatrix.matrix.errors import UsageError
-from gfxmatrix.matrix.file import Matrix
-from gfxmatrix.matrix.grids import Grid, read_grid
-from gfxmatrix.matrix.matching import MatchIndex, compatible_ids
-from gfxmatrix.matrix.schema import located
-from gfxmatrix.matrix.selectors import select
+from .cases import Case, case_from_id, make_case
+from .errors import UsageError
+from .file import Matrix
+from .grids import Grid, read_grid
+from .matching import MatchIndex, compatible_ids
+from .schema import located
+from .selectors import select
 
 MAX_CASES = 1_000_000
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from gfxmatrix.matrix.cases import Case
-from gfxmatrix.matrix.errors import UsageError
-from gfxmatrix.matrix.matching import Match, MatchIndex, read_match
-from gfxmatrix.matrix.outcomes import UNANSWERED, Outcome
-from gfxmatrix.matrix.results import Expected
-from gfxmatrix.matrix.schema import ExpectationKeys, Table, convert, located
-from gfxmatrix.matrix.vocabulary import Vocabulary, resolve
+from .cases import Case
+from .errors import UsageError
+from .matching import Match, MatchIndex, read_match
+from .outcomes import UNANSWERED, Outcome
+from .results import Expected
+from .schema import ExpectationKeys, Table, convert, located
+from .vocabulary import Vocabulary, resolve
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import msgspec
 
-from gfxmatrix.matrix import schema
-from gfxmatrix.matrix.errors import UsageError, unknown
-from gfxmatrix.matrix.expectations import Expectation, read_expectation
-from gfxmatrix.matrix.grids import DTYPE_DEFAULTS, Grid, read_grid
-from gfxmatrix.matrix.matching import Match, read_match
-from gfxmatrix.matrix.schema import MatrixFile, Table, as_list, convert, located, words
-from gfxmatrix.matrix.selectors import select
-from gfxmatrix.matrix.target_id import TargetId
-from gfxmatrix.matrix.targets import Target, known_targets
-from gfxmatrix.matrix.vocabulary import RESERVED_SUITES, Suite, Vocabulary, read_axis_value
+from . import schema
+from .errors import UsageError, unknown
+from .expectations import Expectation, read_expectation
+from .grids import DTYPE_DEFAULTS, Grid, read_grid
+from .matching import Match, read_match
+from .schema import MatrixFile, Table, as_list, convert, located, words
+from .selectors import select
+from .target_id import TargetId
+from .targets import Target, known_targets
+from .vocabulary import RESERVED_SUITES, Suite, Vocabulary, read_axis_value
 
 USUAL_NAME = "gfxmatrix.toml"
 MAX_FILE_BYTES = 32 << 20

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from gfxmatrix.matrix.errors import UsageError
-from gfxmatrix.matrix.target_id import TargetId
-from gfxmatrix.matrix.targets import NULL_TARGET, TargetTable
+from .errors import UsageError
+from .target_id import TargetId
+from .targets import NULL_TARGET, TargetTable
 
 Answer = bool | str
 """Yes, no, or the error that the predicate raised."""

@@ -5,13 +5,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gfxmatrix.matrix.cases import Value
-from gfxmatrix.matrix.dtypes import DATATYPES
-from gfxmatrix.matrix.errors import UsageError, unknown
-from gfxmatrix.matrix.schema import Axis, Table, as_list, located
-from gfxmatrix.matrix.selectors import select
-from gfxmatrix.matrix.target_id import TargetId
-from gfxmatrix.matrix.vocabulary import Suite, Vocabulary, read_axis_value
+from .cases import Value
+from .dtypes import DATATYPES
+from .errors import UsageError, unknown
+from .schema import Axis, Table, as_list, located
+from .selectors import select
+from .target_id import TargetId
+from .vocabulary import Suite, Vocabulary, read_axis_value
 
 _KEYS = ("target", "library", "dtype", "stack")
 DTYPE_DEFAULTS = ("same", "usual_output", "usual_compute")

@@ -6,18 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gfxmatrix.matrix.cases import Case, Value
-from gfxmatrix.matrix.errors import UsageError, unknown
-from gfxmatrix.matrix.schema import Axis, Table, as_list, located, words
-from gfxmatrix.matrix.selectors import select
-from gfxmatrix.matrix.target_id import TargetId
-from gfxmatrix.matrix.vocabulary import (
-    OWN_PROGRAM,
-    OWN_TESTS,
-    Vocabulary,
-    read_axis_value,
-    resolve,
-)
+from .cases import Case, Value
+from .errors import UsageError, unknown
+from .schema import Axis, Table, as_list, located, words
+from .selectors import select
+from .target_id import TargetId
+from .vocabulary import OWN_PROGRAM, OWN_TESTS, Vocabulary, read_axis_value, resolve
 
 _NAMED = ("suite", "library", "dtype", "stack")
 

@@ -7,11 +7,11 @@ from typing import Literal
 
 import msgspec
 
-from gfxmatrix.matrix.errors import UsageError
-from gfxmatrix.matrix.expansion import Selection, expand
-from gfxmatrix.matrix.file import Matrix
-from gfxmatrix.matrix.schema import as_list
-from gfxmatrix.matrix.target_id import file_name_of
+from .errors import UsageError
+from .expansion import Selection, expand
+from .file import Matrix
+from .schema import as_list
+from .target_id import file_name_of
 
 MAX_JOBS = 256  # GitHub's limit for one matrix
 

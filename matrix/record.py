@@ -9,11 +9,11 @@ from typing import Annotated
 
 import msgspec
 
-from gfxmatrix.matrix.cases import case_from_id
-from gfxmatrix.matrix.errors import UsageError
-from gfxmatrix.matrix.outcomes import Outcome
-from gfxmatrix.matrix.results import INTERRUPTED, Result, result_of
-from gfxmatrix.matrix.targets import Target
+from .cases import case_from_id
+from .errors import UsageError
+from .outcomes import Outcome
+from .results import INTERRUPTED, Result, result_of
+from .targets import Target
 
 FORMAT = 1
 MAX_LINE_BYTES = 256 << 20  # the header lists every planned case

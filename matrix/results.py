@@ -5,17 +5,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from gfxmatrix.matrix.cases import Case
-from gfxmatrix.matrix.errors import ExitCode
-from gfxmatrix.matrix.outcomes import (
-    UNANSWERED,
-    UNEXPECTED,
-    Evidence,
-    Outcome,
-    Role,
-    Verdict,
-    verdict,
-)
+from .cases import Case
+from .errors import ExitCode
+from .outcomes import UNANSWERED, UNEXPECTED, Evidence, Outcome, Role, Verdict, verdict
 
 INTERRUPTED = "the run ended before this case"
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from gfxmatrix.matrix.errors import UsageError, unknown
-from gfxmatrix.matrix.outcomes import Role
+from .errors import UsageError, unknown
+from .outcomes import Role
 
 Table = dict[str, Any]
 Names = str | list[str]

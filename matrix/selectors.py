@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
-from gfxmatrix.matrix.errors import UsageError, unknown
-from gfxmatrix.matrix.target_id import TargetId, split_features
-from gfxmatrix.matrix.targets import NULL_TARGET, Target, TargetTable, known_targets
+from .errors import UsageError, unknown
+from .target_id import TargetId, split_features
+from .targets import NULL_TARGET, Target, TargetTable, known_targets
 
 CAPABILITIES: dict[str, Callable[[Target], bool]] = {
     "all": lambda _: True,

@@ -3,15 +3,8 @@
 import itertools
 from dataclasses import dataclass
 
-from gfxmatrix.matrix.errors import UsageError, unknown
-from gfxmatrix.matrix.targets import (
-    FEATURES,
-    NULL_TARGET,
-    Processor,
-    Target,
-    TargetTable,
-    known_targets,
-)
+from .errors import UsageError, unknown
+from .targets import FEATURES, NULL_TARGET, Processor, Target, TargetTable, known_targets
 
 Settings = tuple[tuple[str, bool], ...]
 

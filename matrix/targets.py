@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from gfxmatrix.matrix.errors import unknown
+from .errors import unknown
 
 FEATURES = ("sramecc", "xnack")
 NULL_TARGET = "gfx000"  # what ROCm's tools print for a CPU

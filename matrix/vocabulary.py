@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from gfxmatrix.matrix.cases import Value, axis_value
-from gfxmatrix.matrix.dtypes import DATATYPES, canonical_dtype
-from gfxmatrix.matrix.errors import UsageError, unknown
-from gfxmatrix.matrix.schema import Axis, Stack, words
-from gfxmatrix.matrix.targets import TargetTable
+from .cases import Value, axis_value
+from .dtypes import DATATYPES, canonical_dtype
+from .errors import UsageError, unknown
+from .schema import Axis, Stack, words
+from .targets import TargetTable
 
 OWN_TESTS = "tests"  # the suite of tests that carry the gfxmatrix marker
 OWN_PROGRAM = "check"  # the suite of programs that `gfxmatrix check` runs

@@ -19,8 +19,9 @@ from gfxmatrix.matrix.matching import read_match
 from gfxmatrix.matrix.outcomes import Role, Verdict
 from gfxmatrix.matrix.results import Result
 from gfxmatrix.matrix.schema import Table
-from gfxmatrix.reports.causes import title
-from gfxmatrix.reports.partial import separating_rules
+
+from .model.causes import title
+from .model.partial import separating_rules
 
 
 def unaccepted(results: Sequence[Result], matrix: Matrix) -> list[Result]:

@@ -7,7 +7,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from gfxmatrix.harness.arrays import Array
+from gfxmatrix.harness.worker.arrays import Array
 
 _MOST_DRAWN = 262_147  # larger inputs repeat. A prime, so that no two rows are alike
 

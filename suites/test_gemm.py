@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gfxmatrix.harness.device import Device
+    from gfxmatrix.harness.worker.device import Device
     from gfxmatrix.matrix.cases import Case
 
 
 def test_gemm(case: "Case", gpu: "Device") -> None:
-    from gfxmatrix.suites.gemm.dense import run_gemm
-    from gfxmatrix.suites.gemm.problems import gemm_of
+    from .gemm.dense import run_gemm
+    from .gemm.problems import gemm_of
 
     run_gemm(gpu, case.library, gemm_of(case))

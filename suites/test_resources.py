@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gfxmatrix.harness.device import Device
+    from gfxmatrix.harness.worker.device import Device
     from gfxmatrix.matrix.cases import Case
 
 
 def test_resources(case: "Case", gpu: "Device") -> None:
     gpu.triton()
-    from gfxmatrix.harness.libraries import triton_launch
-    from gfxmatrix.suites.resources.launches import launch_of
+    from . import triton_launch
+    from .resources.launches import launch_of
 
     launch = launch_of(case)
     out = gpu.output(launch.out_shape, launch.out_type)

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gfxmatrix.harness.device import Device
+    from gfxmatrix.harness.worker.device import Device
     from gfxmatrix.matrix.cases import Case
 
 
 def test_routing(case: "Case", gpu: "Device") -> None:
-    from gfxmatrix.suites.gemm.problems import gemm_of
-    from gfxmatrix.suites.gemm.routing import run_routing
+    from .gemm.problems import gemm_of
+    from .gemm.routing import run_routing
 
     run_routing(gpu, gemm_of(case))

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gfxmatrix.harness.device import Device
+    from gfxmatrix.harness.worker.device import Device
     from gfxmatrix.matrix.cases import Case
 
 
 def test_sparse(case: "Case", gpu: "Device") -> None:
-    from gfxmatrix.suites.gemm.problems import gemm_of
-    from gfxmatrix.suites.gemm.sparse import run_sparse
+    from .gemm.problems import gemm_of
+    from .gemm.sparse import run_sparse
 
     run_sparse(gpu, gemm_of(case), str(case.params["sparse"]))

@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gfxmatrix.harness.device import Device
+    from gfxmatrix.harness.worker.device import Device
     from gfxmatrix.matrix.cases import Case
 
 
 def test_waves(case: "Case", gpu: "Device") -> None:
-    from gfxmatrix.suites.waves.checks import run_case
+    from .waves.checks import run_case
 
     run_case(case, gpu)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from gfxmatrix.harness.options import SELECTORS, SETTINGS
+from gfxmatrix.harness.common.options import SELECTORS, SETTINGS
 
 if TYPE_CHECKING:
     from gfxmatrix.matrix.file import Matrix
@@ -35,7 +35,7 @@ def selector_options(function: _Command) -> _Command:
 
 def load_local_matrix(path: Path | None) -> "Matrix":
     """The matrix, which also knows any GPU of this machine that the table lacks."""
-    from gfxmatrix.harness.topology import unlisted_targets
+    from gfxmatrix.harness.hardware.topology import unlisted_targets
     from gfxmatrix.matrix.file import load_matrix
 
     return load_matrix(path, unlisted_targets())

@@ -34,10 +34,10 @@ def command(
     """
     from gfxmatrix.matrix.file import load_matrix
     from gfxmatrix.reports.accept import add_rules, as_toml, rules_for, unaccepted
-    from gfxmatrix.reports.board import board_of
-    from gfxmatrix.reports.nights import find_records
-    from gfxmatrix.reports.terminal import print_warnings
-    from gfxmatrix.reports.text import count
+    from gfxmatrix.reports.formats.terminal import print_warnings
+    from gfxmatrix.reports.model.board import board_of
+    from gfxmatrix.reports.model.nights import find_records
+    from gfxmatrix.reports.model.text import count
 
     board = board_of(find_records(inputs))
     print_warnings(board.warnings, sys.stderr)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gfxmatrix.commands._options import device_option, load_local_matrix, matrix_option
-from gfxmatrix.harness.options import DEFAULT_OUT, SELECTORS, SETTINGS
+from gfxmatrix.harness.common.options import DEFAULT_OUT, SELECTORS, SETTINGS
 from gfxmatrix.matrix.errors import UsageError
 
 
@@ -34,14 +34,14 @@ def command(
     words: tuple[str, ...],
 ) -> None:
     """Run your own program, unmodified, on each target."""
-    from gfxmatrix.harness.check.findings import findings
-    from gfxmatrix.harness.check.runner import Check, run_on_each
-    from gfxmatrix.harness.placement import describe, place
-    from gfxmatrix.harness.recorder import Recorder, make_header
+    from gfxmatrix.harness.hardware.placement import describe, place
+    from gfxmatrix.harness.run.recorder import Recorder, make_header
+    from gfxmatrix.harness.tools.check.findings import findings
+    from gfxmatrix.harness.tools.check.runner import Check, run_on_each
     from gfxmatrix.matrix.results import silent_targets
     from gfxmatrix.matrix.selectors import select
-    from gfxmatrix.reports.terminal import print_summary
-    from gfxmatrix.reports.text import for_log
+    from gfxmatrix.reports.formats.terminal import print_summary
+    from gfxmatrix.reports.model.text import for_log
 
     loaded = load_local_matrix(matrix)
     table = loaded.vocabulary.table

@@ -14,10 +14,10 @@ def command(old: Path, new: Path) -> None:
 
     OLD and NEW are each a record, or a folder of records. Exits 1 on a regression.
     """
-    from gfxmatrix.reports.board import board_of
-    from gfxmatrix.reports.changes import Kind, changed_versions, compare, pair_up
-    from gfxmatrix.reports.nights import find_records
-    from gfxmatrix.reports.terminal import print_changes, print_warnings
+    from gfxmatrix.reports.formats.terminal import print_changes, print_warnings
+    from gfxmatrix.reports.model.board import board_of
+    from gfxmatrix.reports.model.changes import Kind, changed_versions, compare, pair_up
+    from gfxmatrix.reports.model.nights import find_records
 
     before, after = (board_of(find_records([path])) for path in (old, new))
     print_warnings(before.warnings + after.warnings, sys.stderr)

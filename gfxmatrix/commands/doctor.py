@@ -11,7 +11,7 @@ from gfxmatrix.matrix.errors import ExitCode
 @matrix_option
 def command(targets: tuple[str, ...], matrix: Path | None) -> None:
     """What this machine has, whether it is healthy, and what to do if not."""
-    from gfxmatrix.harness.doctor import examine
+    from gfxmatrix.harness.tools.doctor import examine
 
     healthy = True
     for finding in examine(load_local_matrix(matrix), targets):

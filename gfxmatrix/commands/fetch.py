@@ -47,8 +47,8 @@ def command(
 
     The token comes from GITHUB_TOKEN or GH_TOKEN.
     """
-    from gfxmatrix.reports.fetch import fetch
-    from gfxmatrix.reports.github import GitHub
+    from gfxmatrix.reports.inputs.fetch import fetch
+    from gfxmatrix.reports.inputs.github import GitHub
 
     token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN", "")
     github = GitHub(api_url, token, lambda text: click.echo(text, err=True))

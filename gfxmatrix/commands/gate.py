@@ -45,14 +45,14 @@ def command(
     targets = select(selectors or "all", table)
     devices = device_ids(targets)
     if expect_library:
-        from gfxmatrix.harness.check.predicates import targets_with_kernels
+        from gfxmatrix.harness.tools.gate import targets_with_kernels
 
         expected = targets_with_kernels(expect_library, devices)
     else:
         expected = select(expect, table)
     answers: dict[TargetId, Answer]
     if reference:
-        from gfxmatrix.harness.check.predicates import ask
+        from gfxmatrix.harness.tools.gate import ask
 
         answers = ask(reference, targets, table, bare, loaded.timeout)
     else:

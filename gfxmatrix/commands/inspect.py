@@ -9,7 +9,7 @@ from gfxmatrix.matrix.selectors import select
 from gfxmatrix.matrix.target_id import TargetId
 
 if TYPE_CHECKING:
-    from gfxmatrix.harness.binaries.inventory import Finding, Inventory
+    from gfxmatrix.harness.tools.inspect.inventory import Finding, Inventory
 
 
 @click.command("inspect")
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--format", "style", default="text", type=click.Choice(["text", "json"]))
 def command(paths: tuple[Path, ...], selectors: tuple[str, ...], style: str) -> None:
     """Which targets a wheel, library or ROCm tree ships code for."""
-    from gfxmatrix.harness.binaries.inventory import take_inventory
+    from gfxmatrix.harness.tools.inspect.inventory import take_inventory
 
     targets = select(selectors) if selectors else []
     inventory = take_inventory(paths)

@@ -56,11 +56,11 @@ def command(
     Each INPUT is a record, a folder of records, or another tool's JUnit file (*.xml).
     """
     from gfxmatrix.matrix.plan import read_plan
-    from gfxmatrix.reports.board import board_of
-    from gfxmatrix.reports.nights import find_records
-    from gfxmatrix.reports.report import Report
-    from gfxmatrix.reports.site import locked, write_site
-    from gfxmatrix.reports.terminal import print_warnings
+    from gfxmatrix.reports.formats.site import locked, write_site
+    from gfxmatrix.reports.formats.terminal import print_warnings
+    from gfxmatrix.reports.model.board import board_of
+    from gfxmatrix.reports.model.nights import find_records
+    from gfxmatrix.reports.model.report import Report
 
     gc.set_threshold(100_000)  # results make no cycles, and a night has millions of objects
     junit = [path for path in inputs if path.suffix.lower() == ".xml"]
@@ -93,13 +93,13 @@ def _import_junit(
     dtype: str,
 ) -> list[Path]:
     """Each file becomes a record in OUT/runs, which `diff` and `accept` can then read."""
-    from gfxmatrix.harness.redaction import Redactor
+    from gfxmatrix.harness.common.redaction import Redactor
     from gfxmatrix.matrix.dtypes import canonical_dtype
     from gfxmatrix.matrix.expectations import Expectations
     from gfxmatrix.matrix.file import load_matrix
     from gfxmatrix.matrix.outcomes import Evidence
     from gfxmatrix.matrix.selectors import select
-    from gfxmatrix.reports.junit_in import Stated, read_junit, save
+    from gfxmatrix.reports.inputs.junit import Stated, read_junit, save
 
     if not (target and evidence):
         raise UsageError(

@@ -13,7 +13,7 @@ from gfxmatrix.commands._options import (
     shard_option,
 )
 from gfxmatrix.commands._writing import writing_to
-from gfxmatrix.harness.options import DEFAULT_OUT, FRESH, SELECTORS, SETTINGS
+from gfxmatrix.harness.common.options import DEFAULT_OUT, FRESH, SELECTORS, SETTINGS
 from gfxmatrix.matrix.errors import ExitCode, UsageError
 
 _FROM_PYTEST = {0: ExitCode.AS_EXPECTED, 1: ExitCode.UNEXPECTED, 3: ExitCode.RUNNER_FAULT}
@@ -75,7 +75,7 @@ def _pytest_arguments(options: dict[str, Any]) -> list[str]:
 
 def _checked_tests(options: dict[str, Any]) -> list[str]:
     """The suites' files. A mistake that is found here gets a plainer message than pytest's."""
-    from gfxmatrix.harness.user_code import module_file
+    from gfxmatrix.harness.common.user_code import module_file
     from gfxmatrix.matrix.expansion import Selection, expand, shard
     from gfxmatrix.matrix.record import read_header
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import click
 
 from gfxmatrix.commands._options import load_local_matrix, matrix_option
-from gfxmatrix.harness.options import SELECTORS
+from gfxmatrix.harness.common.options import SELECTORS
 from gfxmatrix.matrix.errors import ExitCode, UsageError
 from gfxmatrix.matrix.outcomes import Evidence, Outcome
 
 if TYPE_CHECKING:
-    from gfxmatrix.harness.sweep.answers import Answer, Sweep
+    from gfxmatrix.harness.tools.sweep.answers import Answer, Sweep
     from gfxmatrix.matrix.file import Matrix
 
 
@@ -69,10 +69,10 @@ def _sweep_kernel(
     configs: Path | None,
     matrix: "Matrix",
 ) -> dict[str, "Sweep"]:
-    from gfxmatrix.harness.check.each_device import on_each_device
-    from gfxmatrix.harness.forks import Died, cores
-    from gfxmatrix.harness.sweep.sweeping import sweep_kernel
-    from gfxmatrix.harness.user_code import split_reference
+    from gfxmatrix.harness.common.forks import Died, cores
+    from gfxmatrix.harness.common.user_code import split_reference
+    from gfxmatrix.harness.tools.each_device import on_each_device
+    from gfxmatrix.harness.tools.sweep.sweeping import sweep_kernel
     from gfxmatrix.matrix.selectors import select
 
     split_reference(reference)

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from gfxmatrix.harness.cache import cache_root
-from gfxmatrix.harness.compiler import zig
-from gfxmatrix.harness.compiler.process import CompileError, Word, run
 from gfxmatrix.matrix.errors import UsageError
+
+from ..common.cache import cache_root
+from ..native import zig
+from ..native.process import CompileError, Word, run
 
 _HERE = Path(__file__).parent
 _RUNTIME = "libamdhip64.so.7"

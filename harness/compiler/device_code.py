@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gfxmatrix.harness.compiler.process import cached_compile, dependency_flags, run
-from gfxmatrix.harness.compiler.toolchain import find_toolchain, gpu_flags
-from gfxmatrix.harness.emulator.build import build_emulation
 from gfxmatrix.matrix.errors import UsageError
 from gfxmatrix.matrix.targets import known_targets
+
+from ..emulator.build import build_emulation
+from ..native.process import cached_compile, dependency_flags, run
+from .toolchain import find_toolchain, gpu_flags
 
 WAVE64 = "-mwavefrontsize64"
 # Host and device are compiled apart, and must give file-local names the same suffix.

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from gfxmatrix.harness.compiler import zig
-from gfxmatrix.harness.compiler.device_code import SAME_UNIT, compile_device, compile_key
-from gfxmatrix.harness.compiler.process import CompileError, cached_compile, dependency_flags, run
-from gfxmatrix.harness.compiler.toolchain import find_toolchain
-from gfxmatrix.harness.emulator.errors import Unreadable
+from ..emulator.errors import Unreadable
+from ..native import zig
+from ..native.process import CompileError, cached_compile, dependency_flags, run
+from .device_code import SAME_UNIT, compile_device, compile_key
+from .toolchain import find_toolchain
 
 __all__ = ["CompileError", "Program", "build_program"]
 

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from gfxmatrix.harness.cache import file_identity
-from gfxmatrix.harness.compiler import bundled, zig
-from gfxmatrix.harness.compiler.process import Word, run
 from gfxmatrix.matrix.errors import UsageError
+
+from ..common.cache import file_identity
+from ..native import zig
+from ..native.process import Word, run
+from . import bundled
 
 # What clang reads from the environment to find headers and libraries.
 _ENVIRONMENT = (

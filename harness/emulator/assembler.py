@@ -7,9 +7,9 @@ a register of its own, so that lanes which have left the loop keep their value.
 
 from dataclasses import dataclass
 
-from gfxmatrix.harness.emulator.builder import Block, Builder, Operation, Register
-from gfxmatrix.harness.emulator.control_flow import barrier_rules
-from gfxmatrix.harness.emulator.operations import EFFECTS, OPCODES
+from .builder import Block, Builder, Operation, Register
+from .control_flow import barrier_rules
+from .operations import EFFECTS, OPCODES
 
 _EFFECTS = frozenset(EFFECTS)
 _REGISTER_PADDING = 64

@@ -5,10 +5,10 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from gfxmatrix.harness.cache import cached_build, file_identity
-from gfxmatrix.harness.compiler import zig
-from gfxmatrix.harness.emulator.errors import Unreadable
-from gfxmatrix.harness.native import build_shared_library
+from ..common.cache import cached_build, file_identity
+from ..native import zig
+from ..native.library import build_shared_library
+from .errors import Unreadable
 
 __all__ = ["Unreadable", "build_emulation"]
 
@@ -24,7 +24,7 @@ def build_emulation(ir: str, wave_size: int) -> Path:
     """A shared object whose `gfxmatrix_run` runs the kernels in this AMDGPU LLVM IR."""
 
     def build(folder: Path) -> None:
-        from gfxmatrix.harness.emulator.lowering import lower
+        from .lowering import lower
 
         program = lower(ir, wave_size)
         size = len(program).to_bytes(8, "little")
@@ -44,7 +44,7 @@ def _identity() -> tuple[str, ...]:
 
 
 def _machine(wave_size: int) -> Path:
-    from gfxmatrix.harness.emulator.operations import generated_header
+    from .operations import generated_header
 
     sources = [*sorted((_HERE / "machine").iterdir()), _INTERFACE]
     key = (str(wave_size), generated_header(), *_FLAGS, *_identity()[1:])

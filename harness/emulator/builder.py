@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from gfxmatrix.harness.emulator.image import Image, Preset
-from gfxmatrix.harness.emulator.operations import LANEWISE
 from gfxmatrix.matrix.targets import Target
+
+from .image import Image, Preset
+from .operations import LANEWISE
 
 Register = int
 

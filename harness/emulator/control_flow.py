@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from gfxmatrix.harness.emulator.builder import Block
+from .builder import Block
 
 
 @dataclass(frozen=True)

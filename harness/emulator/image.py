@@ -4,10 +4,10 @@ from array import array
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir.cursor import Expression, Symbol
-from gfxmatrix.harness.emulator.ir.module import Module, Variable
-from gfxmatrix.harness.emulator.ir.types import LDS
+from .errors import NotModelled
+from .ir.cursor import Expression, Symbol
+from .ir.module import Module, Variable
+from .ir.types import LDS
 
 # A flat pointer into LDS or scratch has one of these in its upper half.
 LDS_APERTURE, PRIVATE_APERTURE = 0x8000_0001 << 32, 0x8000_0002 << 32

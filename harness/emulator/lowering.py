@@ -5,19 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from gfxmatrix.harness.emulator.assembler import assemble
-from gfxmatrix.harness.emulator.builder import Block, Builder, Register
-from gfxmatrix.harness.emulator.control_flow import Loop, block_order
-from gfxmatrix.harness.emulator.errors import NotModelled, Unreadable
-from gfxmatrix.harness.emulator.image import Image, Preset
-from gfxmatrix.harness.emulator.ir import types
-from gfxmatrix.harness.emulator.ir.cursor import Expression, Operand, Symbol, element_offset
-from gfxmatrix.harness.emulator.ir.instructions import Instruction
-from gfxmatrix.harness.emulator.ir.module import Function, Module, Parameter
-from gfxmatrix.harness.emulator.ir.types import Type, round_up
-from gfxmatrix.harness.emulator.semantics import assembly, bits, instructions, intrinsics, memory
-from gfxmatrix.harness.emulator.semantics.values import Call, Value
 from gfxmatrix.matrix.targets import Target, known_targets
+
+from .assembler import assemble
+from .builder import Block, Builder, Register
+from .control_flow import Loop, block_order
+from .errors import NotModelled, Unreadable
+from .image import Image, Preset
+from .ir import types
+from .ir.cursor import Expression, Operand, Symbol, element_offset
+from .ir.instructions import Instruction
+from .ir.module import Function, Module, Parameter
+from .ir.types import Type, round_up
+from .semantics import assembly, bits, instructions, intrinsics, memory
+from .semantics.values import Call, Value
 
 _KERNEL_WORDS = 12
 _MISMATCHES = (AssertionError, IndexError, KeyError, TypeError, ValueError)

@@ -8,12 +8,13 @@ from typing import Any
 
 import pytest
 
-from gfxmatrix.harness.options import DEFAULT_OUT, FRESH, SELECTORS, SETTINGS
-from gfxmatrix.harness.plugin.collection import MARKER, Collection
-from gfxmatrix.harness.plugin.recording import Recording
-from gfxmatrix.harness.plugin.request import Request, option_prefix, usage_errors
-from gfxmatrix.harness.plugin.running import Running
 from gfxmatrix.matrix.cases import Case
+
+from ..common.options import DEFAULT_OUT, FRESH, SELECTORS, SETTINGS
+from .collection import MARKER, Collection
+from .recording import Recording
+from .request import Request, option_prefix, usage_errors
+from .running import Running
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:

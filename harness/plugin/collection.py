@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from gfxmatrix.harness.plugin.request import Request
-from gfxmatrix.harness.user_code import module_file
 from gfxmatrix.matrix.cases import Case, case_from_id, make_case
 from gfxmatrix.matrix.dtypes import NO_DTYPE
 from gfxmatrix.matrix.errors import UsageError, unknown
@@ -17,6 +15,9 @@ from gfxmatrix.matrix.matching import MatchIndex, compatible_ids
 from gfxmatrix.matrix.schema import located
 from gfxmatrix.matrix.selectors import select
 from gfxmatrix.matrix.vocabulary import OWN_TESTS
+
+from ..common.user_code import module_file
+from .request import Request
 
 MARKER = "gfxmatrix"
 CASE = pytest.StashKey[Case]()

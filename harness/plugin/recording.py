@@ -8,11 +8,6 @@ from typing import Any
 
 import pytest
 
-from gfxmatrix.harness.placement import describe
-from gfxmatrix.harness.plugin.collection import CASE, case_id_of
-from gfxmatrix.harness.plugin.request import Request, usage_errors
-from gfxmatrix.harness.plugin.running import LINES
-from gfxmatrix.harness.recorder import Recorder, make_header
 from gfxmatrix.matrix.cases import case_from_id
 from gfxmatrix.matrix.errors import ExitCode
 from gfxmatrix.matrix.expansion import every_case
@@ -20,6 +15,12 @@ from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.record import read_record
 from gfxmatrix.matrix.results import silent_targets
 from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
+
+from ..hardware.placement import describe
+from ..run.recorder import Recorder, make_header
+from .collection import CASE, case_id_of
+from .request import Request, usage_errors
+from .running import LINES
 
 
 class Recording:
@@ -122,7 +123,7 @@ class Recording:
             if self._silent:
                 self._say(f"Nothing ran on {', '.join(self._silent)}: no test is marked for it.")
             return
-        from gfxmatrix.reports.terminal import print_summary
+        from gfxmatrix.reports.formats.terminal import print_summary
 
         print_summary(recorder.results, recorder.header, sys.stdout)
         if cached := sum(result.cached for result in recorder.results):

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from gfxmatrix.harness.options import SELECTORS
-from gfxmatrix.harness.placement import Placement, place
-from gfxmatrix.harness.topology import unlisted_targets
 from gfxmatrix.matrix import expansion
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.errors import ExitCode, UsageError
 from gfxmatrix.matrix.file import Matrix, load_matrix
+
+from ..common.options import SELECTORS
+from ..hardware.placement import Placement, place
+from ..hardware.topology import unlisted_targets
 
 
 @contextmanager

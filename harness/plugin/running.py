@@ -10,17 +10,18 @@ from typing import Any
 import msgspec
 import pytest
 
-from gfxmatrix.harness.executor import Executor
-from gfxmatrix.harness.plugin.collection import CASE
-from gfxmatrix.harness.plugin.request import Request, option_prefix
-from gfxmatrix.harness.redaction import Redactor
-from gfxmatrix.harness.workers.messages import Call
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.outcomes import UNANSWERED, UNEXPECTED, Outcome
 from gfxmatrix.matrix.record import read_record
 from gfxmatrix.matrix.results import Result, result_of
 from gfxmatrix.matrix.vocabulary import OWN_TESTS
+
+from ..common.messages import Call
+from ..common.redaction import Redactor
+from ..run.executor import Executor
+from .collection import CASE
+from .request import Request, option_prefix
 
 RESULT = pytest.StashKey[Result]()
 LINES = "gfxmatrix_lines"

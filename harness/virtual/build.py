@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from gfxmatrix.harness.cache import cached_build, file_identity
-from gfxmatrix.harness.compiler import zig
-from gfxmatrix.harness.native import build_shared_library
+from ..common.cache import cached_build, file_identity
+from ..native import library, zig
 
 LIBRARY_NAME = "libamdhip64.so"
 _SOURCES = Path(__file__).parent
@@ -16,7 +15,7 @@ _VERSION_NODES = [f"hip_{major}.{minor}" for major in (4, 5, 6, 7) for minor in 
 
 def build_runtime(real_runtime: Path | None) -> Path:
     """It takes the real runtime's soname and every export, so no call can reach the real one."""
-    files = sorted([*_SOURCES.glob("*.[ch]"), Path(__file__), _SOURCES.parent / "native.py"])
+    files = sorted([*_SOURCES.glob("*.[ch]"), Path(__file__), Path(library.__file__)])
     tools = [
         zig.executable(),
         zig.system_libraries() / "libc.so.6",
@@ -35,7 +34,7 @@ def _build(folder: Path, real_runtime: Path | None) -> None:
     gaps.write_text("\n".join(['#include "runtime.h"', *(f"GAP({name})" for name in functions)]))
     # The loader insists that each node exists, and then accepts symbols that have no version.
     versions.write_text("".join(f"{node} {{}};\n" for node in nodes))
-    build_shared_library(
+    library.build_shared_library(
         [*sorted(_SOURCES.glob("*.c")), gaps],
         folder / LIBRARY_NAME,
         flags=[f"-I{_SOURCES}", "-D_GNU_SOURCE", "-fvisibility=hidden", "-fno-strict-aliasing"],
@@ -45,10 +44,10 @@ def _build(folder: Path, real_runtime: Path | None) -> None:
         (folder / name).symlink_to(LIBRARY_NAME)
 
 
-def _surface(library: Path) -> tuple[str, list[str]]:
+def _surface(runtime: Path) -> tuple[str, list[str]]:
     from elftools.elf.elffile import ELFFile
 
-    with ELFFile.load_from_path(library) as elf:
+    with ELFFile.load_from_path(runtime) as elf:
         tags = elf.get_section_by_name(".dynamic").iter_tags("DT_SONAME")
         symbols = elf.get_section_by_name(".dynsym").iter_symbols()
         exports = {symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"}

@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
-from gfxmatrix.harness.installation import HIP, Installation
-from gfxmatrix.harness.virtual.build import build_runtime
 from gfxmatrix.matrix.target_id import TargetId
 from gfxmatrix.matrix.targets import Target, known_targets
+
+from ..rocm.installation import HIP, Installation
+from .build import build_runtime
 
 _HIP_WITHOUT_ROCM = "7.1.0"  # the version of the HIP headers that Triton ships
 _USUAL_COMPUTE_UNITS = 16  # for a target with no product whose count is known

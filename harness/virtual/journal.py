@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gfxmatrix.harness.process import memory_file
+from ..common.process import memory_file
 
 LAUNCHES = ("executed", "recorded", "unmodelled", "fault")
 

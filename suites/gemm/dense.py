@@ -1,9 +1,10 @@
 """One dense GEMM through one library module."""
 
-from gfxmatrix.harness.device import Device
-from gfxmatrix.harness.libraries.gemm import Gemm
-from gfxmatrix.suites.gemm.problems import check_output, make_inputs, upload
-from gfxmatrix.suites.numerics import generator
+from gfxmatrix.harness.rocm.libraries.gemm import Gemm
+from gfxmatrix.harness.worker.device import Device
+
+from ..numerics import generator
+from .problems import check_output, make_inputs, upload
 
 
 def run_gemm(gpu: Device, library: str, gemm: Gemm) -> None:

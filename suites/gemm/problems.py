@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gfxmatrix.harness.arrays import NUMPY_TYPES, Array
-from gfxmatrix.harness.device import Device
-from gfxmatrix.harness.failures import CaseError
-from gfxmatrix.harness.libraries.gemm import SCALE_BLOCK, Gemm, Layout, Operands
+from gfxmatrix.harness.common.failures import CaseError
+from gfxmatrix.harness.rocm.libraries.gemm import SCALE_BLOCK, Gemm, Layout, Operands
+from gfxmatrix.harness.worker.arrays import NUMPY_TYPES, Array
+from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.dtypes import DATATYPES
 from gfxmatrix.matrix.outcomes import Outcome
-from gfxmatrix.suites.numerics import integers, signed_values, storing_error, summing_error
+
+from ..numerics import integers, signed_values, storing_error, summing_error
 
 _MOST_BYTES = 2**31  # of one matrix, which Triton's kernel indexes with 32 bits
 _TF32_EPSILON = 2.0**-10

@@ -3,15 +3,16 @@
 import contextlib
 from dataclasses import replace
 
-from gfxmatrix.harness.arrays import NUMPY_TYPES
-from gfxmatrix.harness.device import Device
-from gfxmatrix.harness.failures import CaseError, LibraryError
-from gfxmatrix.harness.libraries.gemm import Gemm
-from gfxmatrix.harness.libraries.migraphx import Product
+from gfxmatrix.harness.common.failures import CaseError, LibraryError
+from gfxmatrix.harness.rocm.libraries.gemm import Gemm
+from gfxmatrix.harness.rocm.libraries.migraphx import Product
+from gfxmatrix.harness.worker.arrays import NUMPY_TYPES
+from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.outcomes import UNANSWERED, Outcome
-from gfxmatrix.suites.gemm.dense import note_kernels, run_gemm
-from gfxmatrix.suites.gemm.problems import Inputs, make_inputs, reference
-from gfxmatrix.suites.numerics import generator
+
+from ..numerics import generator
+from .dense import note_kernels, run_gemm
+from .problems import Inputs, make_inputs, reference
 
 _NAMES = {"rocblas": "rocBLAS", "hipblaslt": "hipBLASLt"}
 _WORKSPACE_BYTES = 32 << 20

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from gfxmatrix.harness.arrays import Array, DeviceArray
-from gfxmatrix.harness.device import Device
-from gfxmatrix.harness.failures import CaseError
-from gfxmatrix.harness.libraries import hipsparselt
-from gfxmatrix.harness.libraries.gemm import Gemm, Operands
+from gfxmatrix.harness.common.failures import CaseError
+from gfxmatrix.harness.rocm.libraries import hipsparselt
+from gfxmatrix.harness.rocm.libraries.gemm import Gemm, Operands
+from gfxmatrix.harness.worker.arrays import Array, DeviceArray
+from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.outcomes import Outcome
-from gfxmatrix.suites.gemm.dense import note_kernels
-from gfxmatrix.suites.gemm.problems import Inputs, check_output, make_inputs, upload
-from gfxmatrix.suites.numerics import generator
+
+from ..numerics import generator
+from .dense import note_kernels
+from .problems import Inputs, check_output, make_inputs, upload
 
 ROUNDS = 3
 _WORKSPACE_GUARD = 1 << 20  # a synchronizer that is too small pushes whole tiles past the end

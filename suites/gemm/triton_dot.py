@@ -2,9 +2,9 @@
 
 import re
 
-from gfxmatrix.harness.device import Device
-from gfxmatrix.harness.failures import CaseError
-from gfxmatrix.harness.libraries.gemm import Gemm, Layout, Operands
+from gfxmatrix.harness.common.failures import CaseError
+from gfxmatrix.harness.rocm.libraries.gemm import Gemm, Layout, Operands
+from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.outcomes import Outcome
 
 _BLOCK, _BLOCK_K = 32, 64
@@ -34,8 +34,8 @@ def multiply(gpu: Device, gemm: Gemm, operands: Operands) -> None:
     gpu.triton()
     import triton.language as tl
 
-    from gfxmatrix.harness.libraries import triton_launch
-    from gfxmatrix.suites.gemm import triton_kernel
+    from .. import triton_launch
+    from . import triton_kernel
 
     scaled = [gemm.a_type, gemm.b_type].count("mxfp4")
     if gemm.compute_type not in _TOTALS or scaled == 1 or gemm.out_type == "int8":

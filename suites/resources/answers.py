@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from gfxmatrix.harness.forks import Died, cores, in_forks
-from gfxmatrix.harness.sweep.answers import Answer, Sweep
-from gfxmatrix.harness.sweep.figures import Pointer
-from gfxmatrix.harness.sweep.sweeping import measure, of_death
+from gfxmatrix.harness.common.forks import Died, cores, in_forks
+from gfxmatrix.harness.tools.sweep.answers import Answer, Sweep
+from gfxmatrix.harness.tools.sweep.sweeping import measure, of_death
+from gfxmatrix.harness.triton.resources import Pointer
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.expansion import Selection, expand
 from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.file import Matrix
 from gfxmatrix.matrix.outcomes import Outcome
-from gfxmatrix.suites.resources.launches import launch_of
+
+from .launches import launch_of
 
 
 def suite_cases(matrix: Matrix, selectors: Sequence[str]) -> list[Case]:

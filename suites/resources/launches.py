@@ -7,16 +7,11 @@ from typing import Any
 import numpy as np
 import triton
 
-from gfxmatrix.harness.arrays import NUMPY_TYPES, Array
+from gfxmatrix.harness.worker.arrays import NUMPY_TYPES, Array
 from gfxmatrix.matrix.cases import Case
-from gfxmatrix.suites.numerics import (
-    epsilon,
-    generator,
-    signed_values,
-    storing_error,
-    summing_error,
-)
-from gfxmatrix.suites.resources import kernels
+
+from ..numerics import epsilon, generator, signed_values, storing_error, summing_error
+from . import kernels
 
 _ROWS = 2
 _LARGEST_BLOCK = 32768

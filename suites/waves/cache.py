@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gfxmatrix.harness.arrays import NUMPY_TYPES, Array
-from gfxmatrix.suites.waves.trial import Trial
+from gfxmatrix.harness.worker.arrays import NUMPY_TYPES, Array
+
+from .trial import Trial
 
 _TOKENS, _HEADS, _PAGES, _PAGE_SLOTS = 11, 3, 2, 8
 _LARGEST = {"int8": 127.0, "fp8_e4m3": 448.0, "fp8_e4m3fnuz": 240.0}

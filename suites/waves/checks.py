@@ -1,11 +1,12 @@
 """Which check belongs to which value of the `kernel` axis."""
 
-from gfxmatrix.harness.device import Device
-from gfxmatrix.harness.failures import CaseError
+from gfxmatrix.harness.common.failures import CaseError
+from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.outcomes import Outcome
-from gfxmatrix.suites.waves import cache, primitives, routing, sampling
-from gfxmatrix.suites.waves.trial import Trial
+
+from . import cache, primitives, routing, sampling
+from .trial import Trial
 
 CHECKS = {
     check.__name__: check

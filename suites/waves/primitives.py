@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from gfxmatrix.harness.arrays import Array
-from gfxmatrix.harness.failures import CaseError
+from gfxmatrix.harness.common.failures import CaseError
+from gfxmatrix.harness.worker.arrays import Array
 from gfxmatrix.matrix.outcomes import Outcome
-from gfxmatrix.suites.waves.trial import ROWS, Trial
+
+from .trial import ROWS, Trial
 
 
 def wave_size(trial: Trial) -> None:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from gfxmatrix.harness.arrays import Array
-from gfxmatrix.harness.failures import CaseError
+from gfxmatrix.harness.common.failures import CaseError
+from gfxmatrix.harness.worker.arrays import Array
 from gfxmatrix.matrix.outcomes import Outcome
-from gfxmatrix.suites.waves.trial import ROWS, Trial
+
+from .trial import ROWS, Trial
 
 _K, _GROUPS, _GROUPS_KEPT = 6, 8, 4
 _FEWEST_EXPERTS = 2 * _GROUPS

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gfxmatrix.harness.arrays import Array
-from gfxmatrix.suites.waves.trial import Trial
+from gfxmatrix.harness.worker.arrays import Array
+
+from .trial import Trial
 
 _ROWS, _THREADS = 24, 1024
 _CLOSE_CALL = 1e-4  # scores nearer than this may fall in either order in fp32

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gfxmatrix.harness.arrays import NUMPY_TYPES, Array
+from gfxmatrix.harness.common.failures import CaseError
 from gfxmatrix.harness.compiler.device_code import WAVE64
-from gfxmatrix.harness.device import Device
-from gfxmatrix.harness.failures import CaseError
-from gfxmatrix.harness.libraries.hip_module import Argument
+from gfxmatrix.harness.worker.arrays import NUMPY_TYPES, Array
+from gfxmatrix.harness.worker.device import Device
+from gfxmatrix.harness.worker.hip_module import Argument
 from gfxmatrix.matrix.outcomes import Outcome
 
 ROWS = 70  # several blocks at either wave size, and the last of them partly idle

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gfxmatrix.harness.native import build_shared_library
+from gfxmatrix.harness.native.library import build_shared_library
 
 HERE = Path(__file__).parent
 CPU_BLAS = str(next(Path(np.__file__).parents[1].glob("numpy.libs/libscipy_openblas64_*")))

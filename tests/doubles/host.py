@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from gfxmatrix.harness.installation import Installation
+from gfxmatrix.harness.rocm.installation import Installation
 from gfxmatrix.harness.virtual.environment import device_variables
 from gfxmatrix.matrix.targets import known_targets
 from tests import doubles

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from gfxmatrix.harness.answers import AnswerCache
-from gfxmatrix.harness.workers.messages import Call, Ending
+from gfxmatrix.harness.common.messages import Call, Ending
+from gfxmatrix.harness.run.answer_cache import AnswerCache
 from gfxmatrix.matrix.cases import make_case
 from gfxmatrix.matrix.outcomes import Outcome
 from gfxmatrix.matrix.schema import Stack

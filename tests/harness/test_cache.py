@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from gfxmatrix.harness import cache
-from gfxmatrix.harness.installation import find_installation
+from gfxmatrix.harness.common import cache
+from gfxmatrix.harness.rocm.installation import find_installation
 from gfxmatrix.harness.virtual.build import build_runtime
 from tests import doubles
 

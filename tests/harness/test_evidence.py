@@ -1,6 +1,6 @@
 import pytest
 
-from gfxmatrix.harness.evidence import overruled
+from gfxmatrix.harness.judge.evidence import overruled
 from gfxmatrix.harness.virtual.journal import Event
 from gfxmatrix.matrix.outcomes import Outcome
 from tests.doubles import misbehaving

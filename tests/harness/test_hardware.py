@@ -8,8 +8,8 @@ import subprocess
 import msgspec
 import pytest
 
-from gfxmatrix.harness import topology
-from gfxmatrix.harness.placement import place
+from gfxmatrix.harness.hardware import topology
+from gfxmatrix.harness.hardware.placement import place
 from gfxmatrix.matrix.targets import Target, known_targets
 from tests.conftest import GFXMATRIX, run_in, stack
 from tests.doubles import misbehaving

@@ -6,7 +6,7 @@ from tests.conftest import ROOT
 
 SUITE = """
 from gfxmatrix.harness.compiler.device_code import compile_device
-from gfxmatrix.harness.libraries.hip import api, checked
+from gfxmatrix.harness.rocm.hip import api, checked
 from tests import doubles
 
 def test_it(case, gpu):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gfxmatrix.cli import main
-from gfxmatrix.harness.compiler import zig
+from gfxmatrix.harness.native import zig
 from gfxmatrix.matrix.errors import UsageError
 from gfxmatrix.matrix.selectors import CAPABILITIES, select
 from gfxmatrix.matrix.target_id import TargetId

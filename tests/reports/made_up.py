@@ -11,10 +11,10 @@ from gfxmatrix.matrix.cases import make_case
 from gfxmatrix.matrix.outcomes import UNANSWERED, Evidence, Outcome, Role
 from gfxmatrix.matrix.record import FORMAT, Header, Record, RecordWriter
 from gfxmatrix.matrix.results import Expected, result_of
-from gfxmatrix.reports.board import board_of
-from gfxmatrix.reports.nights import source_of
-from gfxmatrix.reports.report import Report
-from gfxmatrix.reports.site import write_site
+from gfxmatrix.reports.formats.site import write_site
+from gfxmatrix.reports.model.board import board_of
+from gfxmatrix.reports.model.nights import source_of
+from gfxmatrix.reports.model.report import Report
 
 START = datetime(2026, 3, 1, 2, tzinfo=UTC)
 _serial = itertools.count()

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from gfxmatrix.reports import nights
-from gfxmatrix.reports.site import write_folder
+from gfxmatrix.reports.formats.site import write_folder
+from gfxmatrix.reports.model import nights
 from tests.reports.made_up import (
     START,
     nightly,

@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from gfxmatrix.reports.markdown import LIMIT_BYTES, summary_markdown
-from gfxmatrix.reports.terminal import print_summary
+from gfxmatrix.reports.formats.markdown import LIMIT_BYTES, summary_markdown
+from gfxmatrix.reports.formats.terminal import print_summary
 from tests.reports.made_up import (
     HOSTILE,
     cli,

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from gfxmatrix.reports import fetch
+from gfxmatrix.reports.inputs import fetch
 from tests.reports.made_up import cli, record, result, save
 
 TOKEN = "made-up-token"

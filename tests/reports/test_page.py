@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from gfxmatrix.reports import drawer
+from gfxmatrix.reports.formats import drawer
 from tests.conftest import needs
 from tests.reports.made_up import HOSTILE, expected, hostile_records, record, result, write_reports
 

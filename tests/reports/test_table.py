@@ -5,9 +5,9 @@ import pytest
 from gfxmatrix.matrix.outcomes import Evidence
 from gfxmatrix.matrix.results import INTERRUPTED
 from gfxmatrix.matrix.targets import known_targets
-from gfxmatrix.reports.causes import by_cause
-from gfxmatrix.reports.table import official_support
-from gfxmatrix.reports.terminal import print_summary
+from gfxmatrix.reports.formats.terminal import print_summary
+from gfxmatrix.reports.model.causes import by_cause
+from gfxmatrix.reports.model.table import official_support
 from tests.reports.made_up import expected, only_cell, record, report, result
 
 

@@ -77,7 +77,7 @@ def test_hipblaslt_serves_tf32_with_fp32_kernels_where_there_is_none(gfx):
 
 
 SPY = """
-from gfxmatrix.harness.workers.observer import logged_kernels
+from gfxmatrix.harness.worker.observer import logged_kernels
 from gfxmatrix.suites.gemm import dense, sparse
 from gfxmatrix.suites.gemm.problems import gemm_of
 

@@ -9,9 +9,9 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir import types
-from gfxmatrix.harness.emulator.ir.types import Type
+from ..errors import NotModelled
+from . import types
+from .types import Type
 
 
 class Symbol(NamedTuple):

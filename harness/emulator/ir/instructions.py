@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir import types
-from gfxmatrix.harness.emulator.ir.cursor import END, Cursor, Operand, unescape
-from gfxmatrix.harness.emulator.ir.types import Type
+from ..errors import NotModelled
+from . import types
+from .cursor import END, Cursor, Operand, unescape
+from .types import Type
 
 INTEGER_BINARY = set("add sub mul udiv sdiv urem srem shl lshr ashr and or xor".split())  # noqa: SIM905
 FLOAT_BINARY = {"fadd", "fsub", "fmul", "fdiv", "frem"}

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from gfxmatrix.harness.emulator.errors import Unreadable
-from gfxmatrix.harness.emulator.ir.cursor import END, Constant, Cursor
-from gfxmatrix.harness.emulator.ir.instructions import Instruction, read_instruction
-from gfxmatrix.harness.emulator.ir.types import FLAT, Type
+from ..errors import Unreadable
+from .cursor import END, Constant, Cursor
+from .instructions import Instruction, read_instruction
+from .types import FLAT, Type
 
 T = TypeVar("T")
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir import types
-from gfxmatrix.harness.emulator.ir.types import BFLOAT, FLOAT, HALF, Type
-from gfxmatrix.harness.emulator.semantics import bits, floats
-from gfxmatrix.harness.emulator.semantics.bits import with_number
-from gfxmatrix.harness.emulator.semantics.values import Call, models
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..ir import types
+from ..ir.types import BFLOAT, FLOAT, HALF, Type
+from . import bits, floats
+from .bits import with_number
+from .values import Call, models
 
 Scalar = Callable[[Builder, str, Type, list[Register]], Register | list[Register]]
 _SAME_AS = {

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from functools import reduce
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir import types
-from gfxmatrix.harness.emulator.ir.types import BFLOAT, FLOAT, HALF, I32, Type
-from gfxmatrix.harness.emulator.semantics import bits, floats, intrinsics, lanes
-from gfxmatrix.harness.emulator.semantics.values import Call, Value
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..ir import types
+from ..ir.types import BFLOAT, FLOAT, HALF, I32, Type
+from . import bits, floats, intrinsics, lanes
+from .values import Call, Value
 
 _NO_EFFECT = re.compile(
     r"s_(waitcnt\w*|wait_\w+|nop|sleep|setprio|barrier_signal|delay_alu|clause)|v_nop"

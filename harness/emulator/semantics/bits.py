@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
+from ..builder import Builder, Register
 
 _SIGNED = {"sdiv", "srem", "ashr", "smin", "smax"}
 _CAN_OVERFLOW = {"add", "sub", "mul", "shl", *_SIGNED}

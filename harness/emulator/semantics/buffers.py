@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir import types
-from gfxmatrix.harness.emulator.ir.types import Type
-from gfxmatrix.harness.emulator.semantics import bits, lanes, memory
-from gfxmatrix.harness.emulator.semantics.values import Call, Value, models
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..ir import types
+from ..ir.types import Type
+from . import bits, lanes, memory
+from .values import Call, Value, models
 
 _RESOURCE = types.pointer(types.BUFFER).widths
 _BASE_MASK = 2**48 - 1

@@ -1,10 +1,10 @@
 """The instructions that convert to and from fp8, fp4 and packed halves."""
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir.types import FLOAT, HALF, Type
-from gfxmatrix.harness.emulator.semantics import bits, floats
-from gfxmatrix.harness.emulator.semantics.values import Call, Value, models
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..ir.types import FLOAT, HALF, Type
+from . import bits, floats
+from .values import Call, Value, models
 
 _SMALL = "(fp8|bf8|fp4)"
 _FP16_OVFL = 1 | 23 << 6  # register MODE, bit 23

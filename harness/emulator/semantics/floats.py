@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cache
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir.cursor import float_bits
-from gfxmatrix.harness.emulator.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
-from gfxmatrix.harness.emulator.semantics import bits
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..ir.cursor import float_bits
+from ..ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
+from . import bits
 
 MANTISSA_BITS = {HALF: 10, BFLOAT: 7, FLOAT: 23, DOUBLE: 52}
 _OPPOSITES = {"ueq": "one", "une": "oeq", "uno": "ord"}

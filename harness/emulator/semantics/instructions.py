@@ -1,16 +1,11 @@
 """LLVM's instructions, other than control flow and calls. Vectors are lists of registers."""
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir.instructions import (
-    CASTS,
-    FLOAT_BINARY,
-    INTEGER_BINARY,
-    Instruction,
-)
-from gfxmatrix.harness.emulator.ir.types import Type
-from gfxmatrix.harness.emulator.semantics import bits, floats, long_integers, memory
-from gfxmatrix.harness.emulator.semantics.values import Value
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..ir.instructions import CASTS, FLOAT_BINARY, INTEGER_BINARY, Instruction
+from ..ir.types import Type
+from . import bits, floats, long_integers, memory
+from .values import Value
 
 
 def lower(b: Builder, it: Instruction, operands: list[Value]) -> list[Register]:

@@ -3,16 +3,11 @@
 import re
 from functools import cache
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.image import Preset
-from gfxmatrix.harness.emulator.semantics import (  # noqa: F401 (they fill MODELS)
-    arithmetic,
-    buffers,
-    conversions,
-    matrix,
-)
-from gfxmatrix.harness.emulator.semantics.values import MODELS, Call, Model, models
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..image import Preset
+from . import arithmetic, buffers, conversions, matrix  # noqa: F401 (they fill MODELS)
+from .values import MODELS, Call, Model, models
 
 _TYPE_SUFFIXES = r"(\.(v\d+)?(i|f|bf|p)\d+)*"
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.semantics import bits, floats
-from gfxmatrix.harness.emulator.semantics.values import Call, Value, models
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from . import bits, floats
+from .values import Call, Value, models
 
 NO_LANE = 0xFF
 _INTEGER_PREDICATES = ("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle")

@@ -1,10 +1,10 @@
 """Integers of more than 64 bits. Compilers use them to move bits and for wide products."""
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir.types import Type
-from gfxmatrix.harness.emulator.semantics import bits
-from gfxmatrix.harness.emulator.semantics.values import Value
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..ir.types import Type
+from . import bits
+from .values import Value
 
 
 def cast(b: Builder, opcode: str, source: Value, to: Type) -> list[Register]:

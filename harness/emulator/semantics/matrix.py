@@ -9,12 +9,12 @@ that each accumulator holds.
 import re
 from collections.abc import Callable
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir.types import BFLOAT, DOUBLE, FLOAT, HALF
-from gfxmatrix.harness.emulator.semantics import bits, floats, lanes
-from gfxmatrix.harness.emulator.semantics.floats import BF6, FP4, FP6, FP8
-from gfxmatrix.harness.emulator.semantics.values import Call, Value, models
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..ir.types import BFLOAT, DOUBLE, FLOAT, HALF
+from . import bits, floats, lanes
+from .floats import BF6, FP4, FP6, FP8
+from .values import Call, Value, models
 
 RowOf = Callable[[int, int], int]
 """From an accumulator's index and its lane's group, the lane that holds its row of A."""

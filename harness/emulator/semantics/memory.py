@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.image import LDS_APERTURE, PRIVATE_APERTURE
-from gfxmatrix.harness.emulator.ir import types
-from gfxmatrix.harness.emulator.ir.types import Type
-from gfxmatrix.harness.emulator.operations import ATOMICS
-from gfxmatrix.harness.emulator.semantics import bits
-from gfxmatrix.harness.emulator.semantics.values import Call, Value, models
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..image import LDS_APERTURE, PRIVATE_APERTURE
+from ..ir import types
+from ..ir.types import Type
+from ..operations import ATOMICS
+from . import bits
+from .values import Call, Value, models
 
 Access = Literal["read", "write"]
 

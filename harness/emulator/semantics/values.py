@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gfxmatrix.harness.emulator.builder import Builder, Register
-from gfxmatrix.harness.emulator.errors import NotModelled
-from gfxmatrix.harness.emulator.ir.types import Type
+from ..builder import Builder, Register
+from ..errors import NotModelled
+from ..ir.types import Type
 
 
 class Value(NamedTuple):

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from gfxmatrix.harness.binaries.inventory import take_inventory
+from gfxmatrix.harness.tools.inspect.inventory import take_inventory
 from gfxmatrix.matrix.errors import UsageError
 from tests.harness.binaries import builders as make
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from gfxmatrix.harness.binaries.inventory import take_inventory
+from gfxmatrix.harness.tools.inspect.inventory import take_inventory
 from gfxmatrix.matrix.record import read_record
 from tests.conftest import GFXMATRIX, stack
 

@@ -8,8 +8,8 @@ import venv
 
 import pytest
 
-from gfxmatrix.harness.check.judging import Finish, judge
-from gfxmatrix.harness.installation import Installation
+from gfxmatrix.harness.rocm.installation import Installation
+from gfxmatrix.harness.tools.check.judging import Finish, judge
 from gfxmatrix.harness.virtual.environment import device_variables
 from gfxmatrix.harness.virtual.journal import Event
 from gfxmatrix.matrix.outcomes import Outcome

@@ -12,7 +12,7 @@ import pytest
 from gfxmatrix.harness.compiler.device_code import compile_device
 from gfxmatrix.harness.compiler.program import CompileError, build_program
 from gfxmatrix.harness.compiler.toolchain import find_toolchain
-from gfxmatrix.harness.installation import find_installation
+from gfxmatrix.harness.rocm.installation import find_installation
 from gfxmatrix.harness.virtual.environment import program_variables
 from gfxmatrix.harness.virtual.journal import Journal
 from gfxmatrix.matrix.errors import UsageError

@@ -4,9 +4,9 @@ import pytest
 import triton
 import triton.language as tl
 
-from gfxmatrix.harness.sweep import figures as figures_module
-from gfxmatrix.harness.sweep.figures import Pointer, compiled_figures, figures
-from gfxmatrix.harness.sweep.nearest import nearest_fit
+from gfxmatrix.harness.triton import resources as figures_module
+from gfxmatrix.harness.triton.nearest import nearest_fit
+from gfxmatrix.harness.triton.resources import Pointer, compiled_figures, figures
 from gfxmatrix.matrix.errors import UsageError
 from gfxmatrix.matrix.targets import known_targets
 from gfxmatrix.suites.resources.kernels import attention, softmax
@@ -21,7 +21,7 @@ GFX942 = known_targets()["gfx942"]
 
 @pytest.fixture(autouse=True)
 def cold_figures(tmp_path, monkeypatch):
-    monkeypatch.setattr("gfxmatrix.harness.cache.cache_root", lambda: tmp_path)
+    monkeypatch.setattr("gfxmatrix.harness.common.cache.cache_root", lambda: tmp_path)
 
 
 @pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx950", "gfx1151", "gfx1201", "gfx1250"])

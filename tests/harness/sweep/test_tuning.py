@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gfxmatrix.harness.sweep.tuning import read_tuning
+from gfxmatrix.harness.tools.sweep.tuning import read_tuning
 from gfxmatrix.matrix.errors import UsageError
 
 KNOWN = ["BLOCK", "num_warps", "num_stages"]

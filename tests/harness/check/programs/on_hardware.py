@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from kernels import double
 
-from gfxmatrix.harness.arrays import DeviceArray
-from gfxmatrix.harness.libraries import hip, triton_driver
+from gfxmatrix.harness.rocm import hip
+from gfxmatrix.harness.triton import driver as triton_driver
+from gfxmatrix.harness.worker.arrays import DeviceArray
 
 HOST = Path(os.environ["HOST"])
 os.environ["TRITON_LIBHIP_PATH"] = str(HOST / "lib/libamdhip64.so")

@@ -1,0 +1,1 @@
+"""What every process of the harness shares: the build cache, child processes and errors."""

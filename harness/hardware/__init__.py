@@ -1,0 +1,1 @@
+"""Real GPUs: finding them, choosing and locking one, and checking its health."""

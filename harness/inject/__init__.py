@@ -1,0 +1,1 @@
+"""What runs inside a user's process: start-up, and the hooks into PyTorch and pytest."""

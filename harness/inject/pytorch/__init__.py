@@ -1,0 +1,1 @@
+"""Makes a CPU build of PyTorch answer as a ROCm build does."""

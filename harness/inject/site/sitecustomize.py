@@ -1,0 +1,100 @@
+"""Runs as each Python process of a checked command starts, and waits for the imports we hook.
+
+Any Python may run this, so it uses the standard library only, and stays cheap.
+"""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+HOOKS = {
+    "torch": "gfxmatrix.harness.inject.pytorch.hooks",
+    "triton": "gfxmatrix.harness.triton.hooks",
+    "_pytest.config": "gfxmatrix.harness.inject.pytest_hooks",
+}
+
+
+def _note(kind: str, name: str, detail: str) -> None:
+    with open(os.environ["GFXMATRIX_JOURNAL"], "a", encoding="utf-8", errors="replace") as journal:
+        journal.write(f"{kind}\t{name}\t{' '.join(detail.split())}\n")
+
+
+def _install(name: str) -> None:
+    try:
+        if not importlib.util.find_spec("gfxmatrix"):
+            _borrow_packages()
+        importlib.import_module(HOOKS[name]).install()
+    except Exception as error:
+        _note("gap", sys.executable, f"{name} cannot be put on the device: {error}")
+
+
+def _borrow_packages() -> None:
+    """For a project's environment, when gfxmatrix is installed in another."""
+    import site
+
+    version, *folders = os.environ["GFXMATRIX_SITE"].split(os.pathsep)
+    if version != sys.implementation.cache_tag:
+        raise ImportError("install gfxmatrix in the environment that the command uses")
+    for folder in folders:
+        site.addsitedir(folder)
+
+
+class _AfterImport:
+    def __init__(self) -> None:
+        self._searching: set[str] = set()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in HOOKS or name in self._searching:
+            return None
+        self._searching.add(name)
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self._searching.remove(name)
+        if spec and spec.origin:
+            execute = spec.loader.exec_module
+
+            def execute_and_install(module: Any) -> None:
+                execute(module)
+                if module.__name__ == name:
+                    _install(name)
+
+            spec.loader.exec_module = execute_and_install
+        return spec
+
+
+def watch_imports() -> None:
+    for name in HOOKS.keys() & sys.modules.keys():
+        _install(name)
+    sys.meta_path.insert(0, _AfterImport())
+
+
+def _note_uncaught_errors() -> None:
+    show = sys.excepthook
+
+    def note_and_show(kind: Any, error: Any, trace: Any) -> None:
+        _note("uncaught", kind.__name__, str(error)[:2000])
+        show(kind, error, trace)
+
+    sys.excepthook = note_and_show
+
+
+def _run_the_one_we_hide() -> None:
+    others = [one for one in sys.path if one != os.path.dirname(__file__)]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
+    if spec and spec.loader:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+if __name__ == "sitecustomize":
+    _run_the_one_we_hide()
+    if "GFXMATRIX_CHECK" in os.environ:
+        watch_imports()
+        _note_uncaught_errors()

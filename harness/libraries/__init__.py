@@ -1,1 +1,0 @@
-"""Bindings to HIP, Triton and ROCm's libraries. They are used only inside worker processes."""

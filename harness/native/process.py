@@ -1,0 +1,78 @@
+"""Runs a compiler, and caches what it makes for as long as the files that it read stay the same."""
+
+import json
+import os
+import re
+import subprocess
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from gfxmatrix.matrix.outcomes import Outcome
+
+from ..common.cache import cached_build
+
+Word = str | Path
+
+
+class CompileError(Exception):
+    """The compiler, its back end or the linker refused. The message is what it printed."""
+
+    def explained(self) -> tuple[Outcome, str, dict[str, Any]]:
+        """An outcome, one line that says why, and further keys of the result."""
+        text = str(self)
+        if found := re.search(r"local memory \((\d+)\) exceeds limit \((\d+)\)", text):
+            figures = {"resource": "lds", "required": int(found[1]), "limit": int(found[2])}
+            message = f"shared memory: needs {found[1]}, and the limit is {found[2]}"
+            return Outcome.OUT_OF_RESOURCES, message, {"native": text, **figures}
+        first_error = next((line for line in text.splitlines() if "error" in line), text)
+        return Outcome.COMPILE_ERROR, first_error[:400], {"native": text}
+
+
+def run(command: Sequence[Word], environment: Mapping[str, str] | None = None) -> None:
+    done = subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        env={**os.environ, **(environment or {})},
+    )
+    if done.returncode:
+        raise CompileError(done.stdout.strip() or f"{command[0]} exited with {done.returncode}")
+
+
+def dependency_flags(folder: Path) -> list[Word]:
+    """These go straight to the front end, because the driver ignores -MD for device code."""
+    words: list[Word] = ["-dependency-file", folder / "read.d", "-MT", "all", "-sys-header-deps"]
+    return [word for each in words for word in ("-Xclang", each)]
+
+
+def cached_compile(kind: str, key: Sequence[str], build: Callable[[Path], None]) -> Path:
+    """`build` passes `dependency_flags` to the compiler, which is how we learn what it read."""
+
+    def build_and_record(folder: Path) -> None:
+        build(folder)
+        (folder / "read.json").write_text(json.dumps(_digests(_dependencies(folder / "read.d"))))
+
+    # An entry that is out of date says which files matter, and their state is the next key.
+    while True:
+        folder = cached_build(kind, key, build_and_record)
+        recorded = json.loads((folder / "read.json").read_text())
+        if (current := _digests(recorded)) == recorded:
+            return folder
+        key = [*key, json.dumps(current)]
+
+
+def _dependencies(makefile: Path) -> list[str]:
+    words = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(makefile.read_bytes()).replace("\\\n", " "))
+    names = (re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words[1:])
+    return [str(Path(name).absolute()) for name in names]
+
+
+def _digests(names: Iterable[str]) -> dict[str, str]:
+    return {
+        name: sha256(Path(name).read_bytes()).hexdigest() if os.path.isfile(name) else ""
+        for name in names
+    }

@@ -1,0 +1,1 @@
+"""Finds ROCm installations, and binds their HIP runtime."""

@@ -1,0 +1,122 @@
+"""hipSPARSELt's 2:4 sparse GEMM: prune, check, compress, multiply.
+
+This uses ctypes. The library looks for its kernels beside a loaded file that has its name, and
+with AMD's Python bindings it picks their folder.
+"""
+
+import ctypes
+from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p
+from functools import cache
+from typing import Any, Self
+
+from ...common.failures import LibraryError
+from ...worker.arrays import DeviceArray
+from ...worker.device import Device
+from ..hip import DATA_TYPES, dotted_version
+from .gemm import Gemm, Layout, Operands
+
+# The caller owns the library's structs. This is the largest size and alignment in any release.
+_Opaque = ctypes.c_longdouble * (11024 // 16)
+_ALIGNMENT = 16
+_OPERATIONS = {"N": 0, "T": 1}
+_COMPUTE = {"int32": 1, "fp32": 2}
+_COLUMN_ORDER, _TWO_OF_FOUR, _DEFAULT_ALGORITHM, _PRUNE_STRIPS = 1, 0, 0, 1
+_STATUSES = {
+    1: "NOT_INITIALIZED",
+    2: "ALLOC_FAILED",
+    3: "INVALID_VALUE",
+    4: "ARCH_MISMATCH",
+    6: "EXECUTION_FAILED",
+    7: "INTERNAL_ERROR",
+    10: "NOT_SUPPORTED",
+}
+
+
+class Plan:
+    """One problem. `sparse` names the structured operand, `a` or `b`."""
+
+    def __init__(self, gpu: Device, gemm: Gemm, sparse: str) -> None:
+        self._gemm = gemm
+        self._library, path = gpu.load("hipsparselt")
+        with gpu.step("starting hipSPARSELt", same_for_every_case=True):
+            self._handle, version = _start(self._library)
+        gpu.note(versions={"hipsparselt": version}, library_path=str(path))
+        # These point at each other, so all of them must outlive the plan.
+        self._matrices = a, b, d = (
+            self._matrix(gemm.a_type, gemm.a, sparse == "a"),
+            self._matrix(gemm.b_type, gemm.b, sparse == "b"),
+            self._matrix(gemm.out_type, gemm.d, False),
+        )
+        self._matmul, self._selection, self._plan = _Opaque(), _Opaque(), _Opaque()
+        operations = [_OPERATIONS[letter] for letter in gemm.trans]
+        compute = _COMPUTE[gemm.compute_type]
+        self._call("MatmulDescriptorInit", self._matmul, *operations, a, b, d, d, compute)
+        self._call("MatmulAlgSelectionInit", self._selection, self._matmul, _DEFAULT_ALGORITHM)
+        self._call("MatmulPlanInit", self._plan, self._matmul, self._selection)
+        workspace, compressed, scratch = c_size_t(), c_size_t(), c_size_t()
+        self._call("MatmulGetWorkspace", self._plan, byref(workspace))
+        self._call("SpMMACompressedSize", self._plan, byref(compressed), byref(scratch))
+        self.workspace_bytes = workspace.value
+        self.compressed_bytes, self.scratch_bytes = compressed.value, scratch.value
+
+    def prune(self, dense: DeviceArray, pruned: DeviceArray) -> None:
+        self._call("SpMMAPrune", self._matmul, dense, pruned, _PRUNE_STRIPS, None)
+
+    def prune_check(self, matrix: DeviceArray, invalid: DeviceArray) -> None:
+        """Writes 0 if the matrix is 2:4 sparse."""
+        self._call("SpMMAPruneCheck", self._matmul, matrix, invalid, None)
+
+    def compress(self, pruned: DeviceArray, compressed: DeviceArray, scratch: DeviceArray) -> None:
+        self._call("SpMMACompress", self._plan, pruned, compressed, scratch, None)
+
+    def multiply(self, operands: Operands, workspace: DeviceArray) -> None:
+        """The sparse one of `operands` is the compressed buffer."""
+        # Alpha and beta are floats even for int8.
+        alpha, beta = (byref(c_float(one)) for one in (self._gemm.alpha, self._gemm.beta))
+        streams = ((c_void_p * 1)(), 1)  # with no stream at all, the library crashes
+        product = (alpha, operands.a, operands.b, beta, operands.c, operands.d)
+        self._call("Matmul", self._plan, *product, workspace, *streams)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._library.hipsparseLtMatmulPlanDestroy(self._plan)
+        for matrix in self._matrices:
+            self._library.hipsparseLtMatDescriptorDestroy(matrix)
+
+    def _matrix(self, dtype: str, layout: Layout, structured: bool) -> Any:
+        matrix = _Opaque()
+        kind = int(DATA_TYPES[dtype].value)
+        common = (matrix, *map(c_int64, layout), _ALIGNMENT, kind, _COLUMN_ORDER)
+        if structured:
+            self._call("StructuredDescriptorInit", *common, _TWO_OF_FOUR)
+        else:
+            self._call("DenseDescriptorInit", *common)
+        return matrix
+
+    def _call(self, function: str, *arguments: Any) -> None:
+        _call(self._library, function, self._handle, *arguments)
+
+
+def bench_line(gemm: Gemm, sparse: str) -> str:
+    a, b, out = (DATA_TYPES[name].bench for name in (gemm.a_type, gemm.b_type, gemm.out_type))
+    flags = gemm.bench_flags().replace("--trans", "--transpose")
+    return (
+        f"hipsparselt-bench -f spmm {flags} --a_type {a} --b_type {b} --c_type {out} "
+        f"--d_type {out} --compute_type {DATA_TYPES[gemm.compute_type].bench}"
+    ) + " --sparse_b" * (sparse == "b")
+
+
+@cache
+def _start(library: ctypes.CDLL) -> tuple[Any, str]:
+    handle, version = _Opaque(), c_int()
+    _call(library, "Init", handle)
+    _call(library, "GetVersion", handle, byref(version))
+    return handle, dotted_version(version.value)
+
+
+def _call(library: ctypes.CDLL, function: str, *arguments: Any) -> None:
+    if status := getattr(library, f"hipsparseLt{function}")(*arguments):
+        name = _STATUSES.get(status, status)
+        raise LibraryError(f"hipsparseLt{function} returned HIPSPARSE_STATUS_{name}")

@@ -1,0 +1,116 @@
+"""A MIGraphX program that is one matrix product, through MIGraphX's C interface."""
+
+import re
+from ctypes import byref, c_size_t, c_void_p
+from typing import Any
+
+from gfxmatrix.matrix.outcomes import Outcome
+
+from ...common.failures import CaseError, LibraryError
+from ...worker.arrays import DeviceArray
+from ...worker.device import Device
+
+# migraphx_shape_datatype_t, counted from fp16, and the name in a printed program.
+TYPES = {
+    "fp16": (0, "half"),
+    "fp32": (1, "float"),
+    "fp64": (2, "double"),
+    "int8": (4, "int8"),
+    "fp8_e4m3fnuz": (11, "fp8e4m3fnuz"),
+    "fp8_e4m3": (12, "fp8e4m3fn"),
+    "fp8_e5m2": (13, "fp8e5m2"),
+    "bf16": (14, "bf16"),
+    "fp8_e5m2fnuz": (15, "fp8e5m2fnuz"),
+}
+_LIBRARY_OF = {
+    "gpu::gemm": "rocblas",
+    "gpu::quant_gemm": "rocblas",
+    "gpu::hip_gemm": "hipblaslt",
+    "gpu::hip_quant_gemm": "hipblaslt",
+}
+# Such as: @4 = gpu::gemm[alpha=1](a,b,@3) -> bf16_type, {256, 256}, {256, 1}
+_INSTRUCTION = re.compile(r"^(\S+) = ([\w:@]+).*?(?:\((\S+?),\S+\))? -> (\w+)_type", re.MULTILINE)
+
+
+class Product:
+    """`a @ b` for two row-major matrices of one datatype."""
+
+    def __init__(self, gpu: Device, dtype: str, a: DeviceArray, b: DeviceArray) -> None:
+        self._gpu, self._inputs = gpu, {b"a": a, b"b": b}
+        self._library, path = gpu.load("migraphx_c")
+        gpu.note(versions={"migraphx": _version()}, library_path=str(path))
+        self._program = self._make("program_create")
+        kind = self._first_type() + TYPES[dtype][0]
+        shapes = {name: self._shape(kind, array.shape) for name, array in self._inputs.items()}
+        module = self._make("program_get_main_module", self._program)
+        inputs = [self._make("module_add_parameter", module, *one) for one in shapes.items()]
+        # 8-bit types have an operator of their own, whose output is 32 bits wide.
+        dot = self._make(
+            "operation_create", b"quant_dot" if a.numpy_type.itemsize == 1 else b"dot", None
+        )
+        product = self._make("module_add_instruction", module, dot, self._instructions(inputs))
+        self._make("module_add_return", module, self._instructions([product]))
+
+    def compile(self) -> None:
+        options = self._make("compile_options_create")
+        self._call("program_compile", self._program, self._make("target_create", b"gpu"), options)
+
+    def route(self) -> tuple[str, str]:
+        """The library that the product was given to, and its inputs' datatype there.
+
+        Both are empty if MIGraphX generated a kernel itself. A failed compile has a route too.
+        """
+        self._call("program_print", self._program)
+        instructions = _INSTRUCTION.findall(self._gpu.printed())
+        types = {name: kind for name, _, _, kind in instructions}
+        for _, operator, first_input, _ in instructions:
+            if operator in _LIBRARY_OF:
+                given = types[first_input]
+                dtype = next((name for name in TYPES if TYPES[name][1] == given), given)
+                return _LIBRARY_OF[operator], dtype
+        return "", ""
+
+    def run(self, out: DeviceArray) -> None:
+        parameters = self._make("program_parameters_create")
+        shapes = self._make("program_get_parameter_shapes", self._program)
+        for name, array in (*self._inputs.items(), (b"main:#output_0", out)):
+            shape = self._make("program_parameter_shapes_get", shapes, name)
+            if self._bytes(shape) != array.nbytes:
+                raise CaseError(Outcome.FAILED, f"MIGraphX gave {name.decode()} another datatype")
+            held = self._make("argument_create", shape, array)
+            self._call("program_parameters_add", parameters, name, held)
+        self._call("arguments_destroy", self._make("program_run", self._program, parameters))
+
+    def close(self) -> None:
+        """The program holds the device memory. Its other handles are a few bytes each."""
+        self._call("program_destroy", self._program)
+
+    def _first_type(self) -> int:
+        """The number of fp16, which moved up by one when a release put fp4 in front of it."""
+        return 2 if self._bytes(self._shape(2, (1, 1))) == 2 else 3
+
+    def _shape(self, kind: int, lengths: tuple[int, ...]) -> c_void_p:
+        return self._make("shape_create", kind, (c_size_t * 2)(*lengths), c_size_t(2))
+
+    def _bytes(self, shape: c_void_p) -> int:
+        return self._make("shape_bytes", shape).value or 0
+
+    def _instructions(self, handles: list[c_void_p]) -> c_void_p:
+        array = (c_void_p * len(handles))(*handles)
+        return self._make("instructions_create", array, c_size_t(len(handles)))
+
+    def _make(self, function: str, *arguments: Any) -> c_void_p:
+        made = c_void_p()
+        self._call(function, byref(made), *arguments)
+        return made
+
+    def _call(self, function: str, *arguments: Any) -> None:
+        if status := getattr(self._library, f"migraphx_{function}")(*arguments):
+            raise LibraryError(f"migraphx_{function} returned {status}")
+
+
+def _version() -> str:
+    """The C interface has no call for it. It is in a file's name, where 2014000 is 2.14.0."""
+    with open("/proc/self/maps", errors="replace") as maps:
+        found = re.search(r"/libmigraphx\.so\.(\d+)(\d{3})(\d{3})", maps.read())
+    return ".".join(str(int(part)) for part in found.groups()) if found else "unknown"

@@ -1,0 +1,1 @@
+"""The controller: it starts workers, gives them cases and records their answers."""

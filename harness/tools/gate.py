@@ -1,0 +1,102 @@
+"""Asks a user's architecture predicate about every device."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from gfxmatrix.matrix.errors import UsageError
+from gfxmatrix.matrix.gate import Answer, device_ids
+from gfxmatrix.matrix.target_id import TargetId
+from gfxmatrix.matrix.targets import TargetTable
+
+from ..common.forks import Died
+from ..common.user_code import load, split_reference
+from ..rocm.installation import find_installation
+from .each_device import on_each_device
+from .inspect.inventory import Inventory, take_inventory
+
+
+def ask(
+    reference: str, targets: Sequence[TargetId], table: TargetTable, bare: bool, seconds: float
+) -> dict[TargetId, Answer]:
+    """With `bare`, a predicate that takes the ID is given it without the feature suffix."""
+    split_reference(reference)
+    devices = device_ids(targets)
+    names = [TargetId(device.processor) for device in devices]
+
+    def ask_by_id(_: TargetId) -> dict[TargetId, Answer] | None:
+        predicate = _load_predicate(reference)
+        if not _takes_an_id(predicate, reference):
+            return None
+        return {
+            one: _answer(predicate, one.processor.name if bare else str(one))
+            for one in dict.fromkeys([*devices, *names])
+        }
+
+    def ask_on_device(_: TargetId) -> Answer:
+        return _answer(lambda: load(reference)())
+
+    # Even an import may need a GPU. The newest one of those tried is the likeliest to satisfy it.
+    known = [device for device in devices if table[str(device)].flagship] or devices
+    [answers] = on_each_device(ask_by_id, known[-1:], table, seconds)
+    if isinstance(answers, Died):
+        raise UsageError(f"{reference} {answers.how}.\n{answers.printed[-2000:]}".strip())
+    if answers is not None:
+        return answers
+    found = on_each_device(ask_on_device, devices, table, seconds)
+    return {
+        device: f"it {answer.how}" if isinstance(answer, Died) else answer
+        for device, answer in zip(devices, found, strict=True)
+    }
+
+
+def _load_predicate(reference: str) -> Any:
+    try:
+        predicate = load(reference)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"cannot import {reference}: {_describe(error)}") from None
+    if not callable(predicate):
+        raise UsageError(f"{reference} is not a function. To check a list, use --list.")
+    return predicate
+
+
+def _takes_an_id(predicate: Callable[..., object], reference: str) -> bool:
+    """An optional parameter is more often a device's index than its ID, so it is left alone."""
+    parameters = inspect.signature(predicate).parameters.values()
+    variable = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    required = [p for p in parameters if p.default is p.empty and p.kind not in variable]
+    if len(required) > 1:
+        raise UsageError(f"{reference} needs {len(required)} arguments. It must take one or none.")
+    return bool(required)
+
+
+def _answer(predicate: Callable[..., object], *arguments: str) -> Answer:
+    try:
+        return bool(predicate(*arguments))
+    except Exception as error:
+        return _describe(error)
+
+
+def _describe(error: Exception) -> str:
+    return traceback.format_exception_only(error)[-1].strip()[:300]
+
+
+def targets_with_kernels(library: str, devices: Sequence[TargetId]) -> list[TargetId]:
+    """`library` is a path, or the name of an installed library such as hipblaslt."""
+    name = library.removeprefix("lib").lower()
+    if "/" in library or Path(library).is_file():
+        shipments = take_inventory([Path(library)]).shipments
+    elif path := find_installation().find(name):
+        # The BLAS libraries keep their kernels in a folder of their own name, beside them.
+        shipments = take_inventory([path, *path.parent.glob(name)]).shipments
+    else:
+        raise UsageError(f"{library} is not installed. Set ROCM_PATH, or give the library's path.")
+    # Helper kernels do not decide what a BLAS library serves.
+    shipments = [one for one in shipments if one.kind == "Tensile folder"] or shipments
+    if not shipments:
+        raise UsageError(f"{library} has no AMD GPU code that gfxmatrix can read.")
+    return [device for device in devices if not Inventory(shipments, []).failures(device)]

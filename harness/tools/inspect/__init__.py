@@ -1,0 +1,1 @@
+"""`gfxmatrix inspect`: which targets some binaries hold code for."""

@@ -1,0 +1,137 @@
+"""Which targets some files ship code for, and which of them would fail on a device."""
+
+import fnmatch
+import glob
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from gfxmatrix.matrix.target_id import TargetId
+from gfxmatrix.matrix.targets import known_targets
+
+from . import kpack
+from .files import File, read_path
+from .shipment import Shipment
+from .tensile import TARGET_IN_NAME, TensileFolder, is_index
+
+
+class Finding(NamedTuple):
+    device: str
+    path: str
+    reason: str
+
+
+@dataclass
+class Inventory:
+    shipments: list[Shipment]
+    unread: list[File]
+
+    def failures(self, target: TargetId) -> list[Finding]:
+        device = target.as_device()
+        found = [Finding(str(device), one.path, one.failure(device)) for one in self.shipments]
+        return [finding for finding in found if finding.reason]
+
+    def warnings(self, target: TargetId) -> Iterator[Finding]:
+        """Silent losses on the device, and what the other xnack mode would change."""
+        device = target.as_device()
+        other = _in_other_xnack_mode(target)
+        for one in self.shipments:
+            if one.failure(device):
+                continue
+            if loss := one.loss(device):
+                yield Finding(str(device), one.path, loss)
+            if other and (reason := one.failure(other) or one.loss(other)) not in ("", loss):
+                yield Finding(str(other), one.path, reason)
+
+    def served(self) -> list[TargetId]:
+        """The targets on which everything loads."""
+        targets = [TargetId(target) for target in known_targets()]
+        return [target for target in targets if self.shipments and not self.failures(target)]
+
+
+def take_inventory(paths: Iterable[Path]) -> Inventory:
+    read = {path: read_path(path) for path in paths}
+    files = [file for found in read.values() for file in found]
+    archives = {os.path.realpath(file.path): file for file in files if file.archive}
+    used = {one.path for file in files if file.reference for one in _join(file, archives)}
+    # An archive is judged as part of the libraries that use it, where they are here.
+    shipments = [
+        shipment
+        for path, found in read.items()
+        for shipment in _grouped(path, [file for file in found if file.path not in used])
+    ]
+    shipments.sort(key=lambda one: one.path)
+    return Inventory(shipments, [file for file in files if file.unread])
+
+
+def _grouped(root: Path, files: list[File]) -> Iterator[Shipment]:
+    """A file with a target in its path is loaded on that target only, so we judge the set."""
+    by_folder = defaultdict(list)
+    for file in files:
+        by_folder[os.path.dirname(file.path)].append(file)
+    tensile, variants = defaultdict(list), defaultdict(list)
+    for folder, members in by_folder.items():
+        is_tensile = any(map(is_index, members))
+        for file in members:
+            pattern = _any_target(root, file.path)
+            if is_tensile and (
+                is_index(file) or TARGET_IN_NAME.search(os.path.basename(file.path))
+            ):
+                # Some builds give each target a folder of its own.
+                tensile[_any_target(root, folder).removesuffix("/*")].append(file)
+            elif file.bundles and not file.reference and pattern != file.path:
+                # Targets need not have the same kernels, but they do need the same libraries.
+                is_kernel = file.kind in ("code object", "offload bundle")
+                variants[_any_target(root, folder) + "/*" if is_kernel else pattern].append(file)
+            elif file.kind:
+                yield Shipment(file.path, file.kind, file.bundles)
+    yield from (TensileFolder(folder, members) for folder, members in tensile.items())
+    for pattern, members in variants.items():
+        if len(members) == 1:
+            yield Shipment(members[0].path, members[0].kind, members[0].bundles)
+            continue
+        targets = frozenset().union(*(bundle for file in members for bundle in file.bundles))
+        yield Shipment(pattern, "files by target", [targets])
+
+
+def _any_target(root: Path, path: str) -> str:
+    inside = path.removeprefix(str(root))
+    return path.removesuffix(inside) + TARGET_IN_NAME.sub("*", inside) if inside else path
+
+
+def _join(file: File, archives: dict[str, File]) -> list[File]:
+    """Give a split binary the bundles that its archives hold for it, and return the archives."""
+    assert file.reference
+    paths = file.reference.kpack_search_paths
+    found = [archive for path in paths for archive in _archives_of(file, path, archives)]
+    bundles: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+    for archive in found:
+        for key, targets in archive.archive.items():
+            if key.rpartition("#")[0] == file.reference.kernel_name:
+                bundles[key] |= targets
+    file.bundles = list(bundles.values())
+    return found
+
+
+def _archives_of(file: File, search_path: str, archives: dict[str, File]) -> Iterator[File]:
+    def as_glob(text: str) -> str:
+        return glob.escape(text).replace(kpack.TARGET_PLACEHOLDER, "*")
+
+    if not os.path.exists(file.path):  # in a wheel: its archives come in other wheels
+        name = as_glob(os.path.basename(search_path))
+        yield from (one for one in archives.values() if fnmatch.fnmatch(Path(one.path).name, name))
+    elif "\0" not in search_path:
+        pattern = as_glob(str(Path(file.path).resolve().parent / search_path))
+        for path in map(os.path.realpath, glob.glob(pattern)):
+            if path not in archives:
+                archives[path] = next(iter(read_path(Path(path))), File(path))
+            yield archives[path]
+
+
+def _in_other_xnack_mode(target: TargetId) -> TargetId | None:
+    if "xnack" not in target.processor.features or "xnack" in dict(target.settings):
+        return None
+    return TargetId(target.processor, (*target.settings, ("xnack", True))).as_device()

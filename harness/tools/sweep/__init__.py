@@ -1,0 +1,1 @@
+"""`gfxmatrix sweep`: which configurations of a Triton kernel fit which targets."""

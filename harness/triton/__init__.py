@@ -1,0 +1,1 @@
+"""Every patch to Triton, and every use of its internals."""

@@ -1,0 +1,136 @@
+"""Inside a checked process: notes each Triton launch that fails, with what would fit."""
+
+import functools
+import os
+import sys
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import triton
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.errors import OutOfResources
+from triton.runtime.jit import JITFunction
+
+from gfxmatrix.matrix.errors import UsageError
+
+from ..inject.protocol import KernelFailure, note, printable, settings
+from . import driver as triton_driver
+from .nearest import nearest_fit
+from .resources import figures
+
+_NOT_THE_USERS = (os.path.dirname(triton.__file__) + os.sep, __file__)
+_TRITONS_NAMES = {"lds": "shared memory", "threads": "threads"}
+_is_candidate = ContextVar("is_candidate", default=False)
+
+
+def install() -> None:
+    if settings().virtual:
+        triton_driver.activate()
+        # Our timings mean nothing, so they must not reach a cache that a real GPU would read.
+        Autotuner.check_disk_cache = lambda self, key, configs, tune: bool(tune())
+    note("hooked", "triton")
+    JITFunction.run = _observed(JITFunction.run)
+    Autotuner._bench = _tuning(Autotuner._bench)
+    if settings().first_fit:
+        Autotuner.prune_configs = _widest_first(Autotuner.prune_configs)
+
+
+def _widest_first(prune: Any) -> Any:
+    """With few warps, each thread has a large share of a block, which takes minutes to compile."""
+    return lambda tuner, kwargs: sorted(prune(tuner, kwargs), key=lambda config: -config.num_warps)
+
+
+def _observed(run: Any) -> Any:
+    @functools.wraps(run)
+    def observed_run(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
+        is_candidate, is_virtual = _is_candidate.get(), settings().virtual
+        try:
+            if is_candidate and is_virtual:
+                _reject_if_too_large(kernel, args, kwargs)
+                return run(kernel, *args, grid=grid, warmup=True, **kwargs)
+            compiled = run(kernel, *args, grid=grid, warmup=warmup, **kwargs)
+        except Exception as error:
+            kind = "rejected" if is_candidate else "kernel_failed"
+            note(kind, kernel.__name__, _failure(kernel, args, kwargs, error, not is_candidate))
+            raise
+        if not (is_virtual or warmup or is_candidate):
+            note("launched", kernel.__name__)
+        return compiled
+
+    return observed_run
+
+
+def _reject_if_too_large(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """As loading it would, but without the wait for the largest kernels' code."""
+    target = settings().target
+    if overflow := figures(kernel, target, *args, **kwargs).overflow(target):
+        raise OutOfResources(overflow.required, overflow.limit, _TRITONS_NAMES[overflow.resource])
+
+
+def _tuning(bench: Any) -> Any:
+    """On the virtual device each candidate is compiled, and the first that fits wins."""
+
+    @functools.wraps(bench)
+    def bench_candidate(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if settings().virtual:
+            tuner.do_bench = _try_once
+        # `nargs` is made anew for each tuning.
+        if settings().first_fit and getattr(tuner, "_has_fit_for", None) is tuner.nargs:
+            note("untried", tuner.base_fn.__name__)
+            return [float("inf")] * 3
+        token = _is_candidate.set(True)
+        try:
+            timings = bench(tuner, *args, **kwargs)
+        finally:
+            _is_candidate.reset(token)
+        if timings != [float("inf")] * 3:
+            tuner._has_fit_for = tuner.nargs
+            note("candidate", tuner.base_fn.__name__)
+        return timings
+
+    return bench_candidate
+
+
+def _try_once(launch: Any, quantiles: Any) -> list[float]:
+    launch()
+    return [1.0] * 3
+
+
+def _failure(
+    kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], error: Exception, advise: bool
+) -> KernelFailure:
+    values = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
+    run_time = {param.name for param in kernel.params if not param.is_constexpr}
+    config = ", ".join(f"{name}={value}" for name, value in values.items() if name not in run_time)
+    frame: Any = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
+        frame = frame.f_back
+    code = kernel.fn.__code__
+    return KernelFailure(
+        kernel.__name__,
+        _place(code.co_filename, getattr(kernel, "def_file_line_number", code.co_firstlineno)),
+        _place(frame.f_code.co_filename, frame.f_lineno),
+        printable(config),
+        type(error).__name__,
+        printable(_with_causes(error))[-2000:],
+        _nearest(kernel, args, kwargs) if advise and isinstance(error, OutOfResources) else "",
+    )
+
+
+def _nearest(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    try:
+        fit = nearest_fit(kernel, settings().target, *args, **kwargs)
+    except UsageError:
+        return ""
+    return str(fit) if fit and fit.changes else ""
+
+
+def _with_causes(error: BaseException) -> str:
+    """An error in a nested function has its reason at the end of the chain."""
+    return f"{error}\n{_with_causes(error.__cause__)}" if error.__cause__ else str(error)
+
+
+def _place(file: str, line: int) -> str:
+    path, here = Path(file).resolve(), Path.cwd()
+    return printable(f"{path.relative_to(here) if path.is_relative_to(here) else path}:{line}")

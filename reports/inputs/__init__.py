@@ -1,0 +1,1 @@
+"""Reads in results from elsewhere: JUnit files and GitHub's artifacts."""

@@ -1,0 +1,1 @@
+"""Works out what a set of records says, once for all formats."""
