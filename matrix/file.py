@@ -36,6 +36,7 @@ class Matrix:
     dtypes: list[str] | None = None
     timeout: float = 0
     probe_timeout: float = 0
+    work_limit: int = 0
     grids: dict[str, list[Grid]] = field(default_factory=dict)
     includes: list[Grid] = field(default_factory=list)
     excludes: list[Match] = field(default_factory=list)
@@ -207,6 +208,7 @@ def _choose(matrix: Matrix, file: MatrixFile) -> None:
                 setattr(matrix, key, vocabulary.names(kind, given))
     matrix.timeout = file.timeout or matrix.timeout
     matrix.probe_timeout = file.probe_timeout or matrix.probe_timeout
+    matrix.work_limit = file.work_limit or matrix.work_limit
     if file.plan is not None:
         with located("plan"):
             matrix.plan = convert(file.plan, schema.PlanSettings)

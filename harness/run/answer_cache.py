@@ -48,9 +48,9 @@ _Answers = dict[str, Ending]
 class AnswerCache:
     """For one stack and target."""
 
-    def __init__(self, target: Target, stack: Stack, fresh: bool) -> None:
+    def __init__(self, target: Target, stack: Stack, fresh: bool, work_limit: int) -> None:
         self._target, self._stack = target, stack
-        self._fresh = fresh
+        self._fresh, self._work_limit = fresh, work_limit
         self._new: _Answers = {}
 
     def get(self, call: Call) -> Ending | None:
@@ -104,7 +104,7 @@ class AnswerCache:
 
     @cached_property
     def _folder(self) -> Path:
-        key = repr([self._target, sys.version, _relevant_environment()])
+        key = repr([self._target, self._work_limit, sys.version, _relevant_environment()])
         key += _state_of_files(self._stack.path)
         return cache_root() / "builds" / f"answers-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
 

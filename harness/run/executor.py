@@ -76,7 +76,8 @@ class Executor:
             self.close()
             self._seat, target = seat, self._matrix.vocabulary.table[case.target]
             is_virtual = seat.placement.virtual
-            self._answers = AnswerCache(target, seat.stack, self._fresh) if is_virtual else None
+            answers = AnswerCache(target, seat.stack, self._fresh, self._matrix.work_limit)
+            self._answers = answers if is_virtual else None
         elif self._library not in ("", case.library):
             self._end_worker()
         return seat

@@ -70,6 +70,8 @@ class Seat:
         settings = dict(split_features(self.target_id)[1])
         if "xnack" in settings:
             changes["HSA_XNACK"] = str(int(settings["xnack"]))
+        if self.placement.virtual:
+            changes["GFXMATRIX_WORK_LIMIT"] = str(self._matrix.work_limit)
         return changes
 
     def setup(self, gpu: Gpu | None) -> Setup:

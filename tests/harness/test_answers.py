@@ -90,7 +90,9 @@ def remembered(tmp_path, monkeypatch):
     call = Call("gfxmatrix.suites.test_gemm", "", make_case("gemm", "gfx950", "triton", "fp32", {}))
 
     def run(outcome, message=""):
-        this, next_run = (AnswerCache(known_targets()["gfx950"], Stack(), f) for f in (True, False))
+        this, next_run = (
+            AnswerCache(known_targets()["gfx950"], Stack(), f, 1) for f in (True, False)
+        )
         assert this.get(call) is None
         this.put(call, Ending(outcome, message, {}), was_expected=True)
         this.save()
