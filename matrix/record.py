@@ -11,8 +11,9 @@ import msgspec
 
 from .cases import case_from_id
 from .errors import UsageError
-from .outcomes import Outcome
-from .results import INTERRUPTED, Result, result_of
+from .format1 import cause_of
+from .outcomes import Cause
+from .results import Result, unanswered
 from .targets import Target
 
 FORMAT = 1
@@ -35,6 +36,8 @@ class Header(msgspec.Struct, kw_only=True, omit_defaults=True):
     environment: dict[str, str] = {}
     targets: list[Target] = []
     """Targets that the built-in table does not know."""
+    selectors: list[str] = []
+    """The words by which the user named the targets."""
     warnings: list[str] = []
 
 
@@ -92,6 +95,9 @@ def read_record(path: Path) -> Record:
                 _add_line(record, number, line)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
+    for result in record.results:
+        if not (result.answered or result.cause):
+            result.cause = cause_of(result)
     record.results += never_ran(record.header, record.results)
     return record
 
@@ -111,7 +117,7 @@ def never_ran(header: Header, results: Iterable[Result]) -> list[Result]:
         finished.add(result.id)
         parts |= result.plan
     return [
-        result_of(case_from_id(case_id), Outcome.NOT_RUN, INTERRUPTED)
+        unanswered(case_from_id(case_id), Cause.INTERRUPTED)
         for planned in header.planned
         for case_id in parts.get(planned, (planned,))
         if case_id not in finished

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import Cause, Outcome
 
 
 class CaseError(Exception):
@@ -28,4 +28,4 @@ class RunnerFaultError(Exception):
 
 
 def not_installed(what: str, remedy: str) -> CaseError:
-    return CaseError(Outcome.NOT_RUN, f"not installed: {what}. {remedy}")
+    return CaseError(Outcome.NOT_RUN, f"not installed: {what}. {remedy}", cause=Cause.NOT_INSTALLED)
