@@ -103,6 +103,11 @@ def every_case(matrix: Matrix, selection: Selection | None = None) -> list[Case]
     return list(cases.values())
 
 
+def gemm_notes(matrix: Matrix, selection: Selection) -> list[str]:
+    """Say what was passed over in the logs of GEMMs that the selection reads."""
+    return []
+
+
 def shard(cases: Sequence[Case], text: str) -> Sequence[Case]:
     """The part that `2/4` names. A part is a run of neighbours, so that it starts few workers."""
     found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())

@@ -1,14 +1,15 @@
 """Expectations: the outcomes, other than a pass, that someone has a reason to expect."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from .cases import Case
-from .errors import UsageError
+from .errors import UsageError, unknown
 from .matching import Match, MatchIndex, read_match
 from .outcomes import UNANSWERED, Outcome
-from .results import Expected
-from .schema import ExpectationKeys, Table, convert, located
+from .results import Expected, Result
+from .schema import ExpectationKeys, Table, as_list, convert, located
+from .versions import BUILDS, Software, VersionRange
 from .vocabulary import Vocabulary, resolve
 
 
@@ -18,20 +19,38 @@ class Expectation:
     expected: Expected
     where: str
     built_in: bool
+    software: Software
 
 
 def read_expectation(
     table: Table, vocabulary: Vocabulary, where: str, built_in: bool
 ) -> Expectation:
     own = ExpectationKeys.__struct_fields__
-    match = read_match({key: table[key] for key in table if key not in own}, vocabulary)
+    conditions = {key: table[key] for key in table if key not in own}
+    if not conditions and table.keys() & {"versions", "build"}:
+        conditions = {"id": "*"}
+    match = read_match(conditions, vocabulary)
     keys = convert({key: table[key] for key in table if key in own}, ExpectationKeys)
     with located("outcome"):
         outcomes = tuple(map(Outcome, resolve("outcome", keys.outcome, list(map(str, Outcome)))))
         if unanswered := UNANSWERED.intersection(outcomes):
             raise UsageError(f"{min(unanswered)} says nothing about a case. Use [[exclude]].")
     expected = Expected(outcomes, keys.reason, keys.link, keys.role)
-    return Expectation(match, expected, where, built_in)
+    return Expectation(match, expected, where, built_in, _software(keys, vocabulary))
+
+
+def _software(keys: ExpectationKeys, vocabulary: Vocabulary) -> Software:
+    versions = {}
+    known = list(dict.fromkeys(["rocm", "hip", "torch", *vocabulary.libraries]))
+    for name, given in keys.versions.items():
+        with located("versions"):
+            if name not in known:
+                raise unknown("name", name, known)
+            with located(name):
+                versions[name] = tuple(VersionRange.parse(str(one)) for one in as_list(given))
+    with located("build"):
+        builds = [] if keys.build is None else resolve("build", keys.build, BUILDS)
+    return Software(versions, frozenset(builds))
 
 
 class Expectations:
@@ -43,10 +62,17 @@ class Expectations:
     def any_from_user(self) -> bool:
         return not all(expectation.built_in for expectation in self._all)
 
-    def of(self, case: Case) -> Expected | None:
-        """The last match wins, so a user's file overrides the built-in expectations."""
-        found = self._index.find(case)
-        return self._all[found[-1]].expected if found else None
+    def of(self, case: Case, versions: Mapping[str, str] | None = None) -> Expected | None:
+        """Return what is expected of a case that software of these versions answered.
+
+        The last match wins, so a user's file overrides the built-in expectations.
+        """
+        if versions is None:
+            versions = case.versions if isinstance(case, Result) else {}
+        for index in reversed(self._index.find(case)):
+            if self._all[index].software.fits(versions):
+                return self._all[index].expected
+        return None
 
     def unmatched(self, cases: Iterable[Case]) -> list[Expectation]:
         """The user's expectations that name none of the cases."""

@@ -89,7 +89,9 @@ def read_match(table: Table, vocabulary: Vocabulary) -> Match:
         if key not in (*_NAMED, "target", "id") and not axes:
             every_axis = [name for suite in vocabulary.suites.values() for name in suite.axes]
             keys = [*_NAMED, "target", "id", *([] if key in every_axis else every_axis)]
-            raise unknown("key", key, dict.fromkeys([*keys, "outcome", "reason", "link"]))
+            raise unknown(
+                "key", key, dict.fromkeys([*keys, "outcome", "reason", "link", "versions"])
+            )
         with located(key):
             if key == "suite":
                 names[key] = frozenset(suites)

@@ -68,6 +68,8 @@ class ExpectationKeys(msgspec.Struct):
     reason: Annotated[str, msgspec.Meta(min_length=1)]
     link: str = ""
     role: Role = Role.SUPPORT
+    versions: Table = {}
+    build: Names | None = None
 
 
 class ExpectationsFile(msgspec.Struct):

@@ -9,6 +9,7 @@ from gfxmatrix.matrix.schema import Stack
 
 from ..common.failures import RunnerFaultError
 from . import topology
+from .platform import platform_of
 from .topology import Gpu
 
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
@@ -21,6 +22,11 @@ class Placement:
     gpus: tuple[Gpu, ...] = ()
     """The GPUs to choose among. There are none when a launcher provides the device."""
     fault: RunnerFaultError | None = None
+
+    @property
+    def platform(self) -> dict[str, str]:
+        """The product, driver and partition mode of the GPUs, for the record's header."""
+        return platform_of(self.gpus)
 
 
 def place(target_id: str, device: str, stack: Stack | None = None) -> Placement:

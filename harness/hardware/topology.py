@@ -26,6 +26,8 @@ class Gpu:
     lds_bytes: int
     accessible: bool
     """Whether this process may open the GPU's render node. The runtime skips the others."""
+    compute_units: int = 0
+    firmware: int = 0
 
     @property
     def uuid(self) -> str:
@@ -68,6 +70,8 @@ def _gpu(node: int, facts: Mapping[str, int]) -> Gpu:
         wave_size=facts.get("wave_front_size", 0),
         lds_bytes=facts.get("lds_size_in_kb", 0) * 1024,
         accessible=os.access(system_path(f"dev/dri/renderD{minor}"), os.R_OK | os.W_OK),
+        compute_units=facts["simd_count"] // facts.get("simd_per_cu", 4),
+        firmware=facts.get("fw_version", 0),
     )
 
 
