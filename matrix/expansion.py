@@ -27,6 +27,8 @@ class Selection:
     stacks: Sequence[str] = ()
     cases: Sequence[str] = ()
     """Whole ids. With any of these, the other selectors do not apply."""
+    gemms: Sequence[str] = ()
+    """The paths of logs whose GEMMs replace the grids."""
 
 
 @dataclass(frozen=True)

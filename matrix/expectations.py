@@ -2,15 +2,21 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+import msgspec
 
 from .cases import Case
 from .errors import UsageError, unknown
 from .matching import Match, MatchIndex, read_match
-from .outcomes import UNANSWERED, Outcome
+from .outcomes import UNANSWERED, Cause, Outcome
 from .results import Expected, Result
-from .schema import ExpectationKeys, Table, as_list, convert, located
+from .schema import ExpectationKeys, Names, Table, as_list, convert, located
 from .versions import BUILDS, Software, VersionRange
 from .vocabulary import Vocabulary, resolve
+
+_Enum = TypeVar("_Enum", bound=StrEnum)
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,24 @@ def read_expectation(
         conditions = {"id": "*"}
     match = read_match(conditions, vocabulary)
     keys = convert({key: table[key] for key in table if key in own}, ExpectationKeys)
+    if keys.outcome is None and keys.cause is None:
+        raise UsageError("missing key `outcome`, or `cause` for a case that may go unanswered.")
     with located("outcome"):
-        outcomes = tuple(map(Outcome, resolve("outcome", keys.outcome, list(map(str, Outcome)))))
+        outcomes = _members("outcome", keys.outcome, Outcome)
         if unanswered := UNANSWERED.intersection(outcomes):
-            raise UsageError(f"{min(unanswered)} says nothing about a case. Use [[exclude]].")
-    expected = Expected(outcomes, keys.reason, keys.link, keys.role)
+            raise UsageError(
+                f"{min(unanswered)} says nothing about a case. "
+                "Name its `cause`, or use [[exclude]]."
+            )
+    with located("cause"):
+        causes = _members("cause", keys.cause, Cause)
+    every_target = "target" not in table and "id" not in table
+    expected = Expected(outcomes, keys.reason, keys.link, keys.role, causes, every_target)
     return Expectation(match, expected, where, built_in, _software(keys, vocabulary))
+
+
+def _members(what: str, given: Names | None, kind: type[_Enum]) -> tuple[_Enum, ...]:
+    return () if given is None else tuple(map(kind, resolve(what, given, list(map(str, kind)))))
 
 
 def _software(keys: ExpectationKeys, vocabulary: Vocabulary) -> Software:
@@ -65,14 +83,18 @@ class Expectations:
     def of(self, case: Case, versions: Mapping[str, str] | None = None) -> Expected | None:
         """Return what is expected of a case that software of these versions answered.
 
-        The last match wins, so a user's file overrides the built-in expectations.
+        The last match wins, so a user's file overrides the built-in expectations. For an
+        unanswered result, a rule that allows its cause comes first.
         """
         if versions is None:
             versions = case.versions if isinstance(case, Result) else {}
-        for index in reversed(self._index.find(case)):
-            if self._all[index].software.fits(versions):
-                return self._all[index].expected
-        return None
+        matching = (self._all[index] for index in reversed(self._index.find(case)))
+        found = [one.expected for one in matching if one.software.fits(versions)]
+        usual = next((one for one in found if one.outcomes), None)
+        cause = case.cause if isinstance(case, Result) else None
+        if excuse := next((one for one in found if cause in one.causes), None):
+            return msgspec.structs.replace(excuse, role=usual.role) if usual else excuse
+        return usual
 
     def unmatched(self, cases: Iterable[Case]) -> list[Expectation]:
         """The user's expectations that name none of the cases."""

@@ -31,6 +31,10 @@ class Matrix:
     vocabulary: Vocabulary
     path: Path | None = None
     targets: list[TargetId] = field(default_factory=list)
+    selectors: tuple[str, ...] = ()
+    """The `targets` of the user's file, as they were typed."""
+    named_libraries: set[str] = field(default_factory=set)
+    """The libraries that the user's file names. It is a fault if one of them is not installed."""
     suites: list[str] | None = None
     libraries: list[str] | None = None
     dtypes: list[str] | None = None
@@ -87,6 +91,9 @@ def _apply(matrix: Matrix, path: Path, file: MatrixFile) -> None:
         _define(matrix.vocabulary, file, path.parent)
         _choose(matrix, file)
         _add_grids(matrix, file)
+        if not built_in:
+            matrix.named_libraries = _named_libraries(matrix.vocabulary, file)
+            matrix.selectors = () if file.targets is None else tuple(as_list(file.targets))
         if file.grid and not built_in and matrix.suites is None:
             matrix.suites = list(file.grid)
         others = [file.expectations] if isinstance(file.expectations, str) else file.expectations
@@ -95,6 +102,20 @@ def _apply(matrix: Matrix, path: Path, file: MatrixFile) -> None:
             tables = convert(read_toml(other), schema.ExpectationsFile).expect
         _add_expectations(matrix, tables, other, built_in)
     _add_expectations(matrix, file.expect, path, built_in)
+
+
+def _named_libraries(vocabulary: Vocabulary, file: MatrixFile) -> set[str]:
+    define = convert(file.define, schema.Definitions)
+    grids = [one for tables in file.grid.values() for one in _tables(tables)]
+    given = [file.libraries, *define.library]
+    given += [table.get("library") for table in (*grids, *file.include)]
+    given += [table["libraries"] for table in define.suite.values()]
+    names = [word for one in given if one for word in words(one) if word != "*"]
+    return set(vocabulary.names("library", names)) if names else set()
+
+
+def _tables(given: Table | list[Table]) -> list[Table]:
+    return given if isinstance(given, list) else [given]
 
 
 def _define_targets(vocabulary: Vocabulary, file: MatrixFile) -> None:
@@ -229,7 +250,7 @@ def _add_grids(matrix: Matrix, file: MatrixFile) -> None:
             if name not in vocabulary.suites:
                 raise unknown("suite", name, vocabulary.suites)
         matrix.grids[name] = []
-        for number, table in enumerate(tables if isinstance(tables, list) else [tables], 1):
+        for number, table in enumerate(_tables(tables), 1):
             with located(f"grid.{name}[{number}]"):
                 matrix.grids[name].append(read_grid(table, vocabulary.suites[name], vocabulary))
     for name, suite in vocabulary.suites.items():

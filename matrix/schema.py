@@ -61,10 +61,11 @@ class Definitions(msgspec.Struct):
     library: dict[str, Table] = {}
 
 
-class ExpectationKeys(msgspec.Struct):
+class ExpectationKeys(msgspec.Struct, kw_only=True):
     """The keys of `[[expect]]` that are not conditions."""
 
-    outcome: Names
+    outcome: Names | None = None
+    cause: Names | None = None
     reason: Annotated[str, msgspec.Meta(min_length=1)]
     link: str = ""
     role: Role = Role.SUPPORT

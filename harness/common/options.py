@@ -8,6 +8,7 @@ SELECTORS = {
     "library": ("libraries", "Libraries: triton, hip, rocblas, hipblaslt, hipsparselt, migraphx."),
     "dtype": ("dtypes", "Datatypes, such as bf16 or 'fp8*'."),
     "stack": ("stacks", "ROCm installations, from those that the matrix file names."),
+    "gemms": ("gemms", "A log of GEMM calls, or a TunableOp file. It replaces the built-in grids."),
     "case": ("cases", "One case, by its id, whether or not the matrix has it."),
 }
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import Cause, Outcome
 
 from ..common.failures import CaseError, not_installed
 from ..compiler.bundled import CompilerMissing
@@ -35,12 +35,16 @@ class HipModule:
         except CompileError as error:
             outcome, message, fields = error.explained()
             raise CaseError(outcome, message, **fields) from error
-        self._handle = checked(api.hipModuleLoadData, code.code_object.read_bytes())
+        # HIP keeps the pointer, and reads the code object again when it first needs a kernel.
+        self._code_object = code.code_object.read_bytes()
+        self._handle = checked(api.hipModuleLoadData, self._code_object)
         if virtual:
             try:
                 emulation = os.fsencode(code.emulation())
             except Unreadable as error:
-                raise CaseError(Outcome.NOT_RUN, f"not modelled: {error}") from error
+                raise CaseError(
+                    Outcome.NOT_RUN, f"not modelled: {error}", cause=Cause.NOT_MODELLED
+                ) from error
             virtual.gfxmatrixAttach(ctypes.c_void_p(int(self._handle)), emulation)
 
     def launch(
