@@ -80,6 +80,18 @@ class Evidence(StrEnum):
         return order.index(self) > order.index(other)
 
 
+class Fault(StrEnum):
+    """What the emulator can catch a kernel doing."""
+
+    WRITE_OUT_OF_BOUNDS = auto()
+    READ_OUT_OF_BOUNDS = auto()
+    INACTIVE_LANE = auto()
+    SKIPPED_BARRIER = auto()
+    RACE = auto()
+    TRAP = auto()
+    OTHER = auto()
+
+
 class Role(StrEnum):
     """What a case is for."""
 

@@ -33,6 +33,8 @@ class Header(msgspec.Struct, kw_only=True, omit_defaults=True):
     versions: dict[str, str] = {}
     devices: dict[str, str] = {}
     """For each target, the device that was chosen, in words."""
+    platforms: dict[str, dict[str, str]] = {}
+    """For each key of `devices` that is hardware: its product, driver, firmware and so on."""
     environment: dict[str, str] = {}
     targets: list[Target] = []
     """Targets that the built-in table does not know."""

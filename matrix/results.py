@@ -16,11 +16,13 @@ from .outcomes import (
     UNEXPECTED,
     Cause,
     Evidence,
+    Fault,
     Outcome,
     Role,
     Verdict,
     verdict,
 )
+from .vocabulary import RUNNER_FAULTS
 
 INTERRUPTED = CAUSE_MEANINGS[Cause.INTERRUPTED]
 _HARMLESS = OUR_LIMITS | {Cause.SKIPPED, Cause.GPU_UNUSED, Cause.NOT_INSTALLED}
@@ -73,6 +75,10 @@ class Result(Case, kw_only=True, omit_defaults=True, gc=False):
     required: int | None = None
     limit: int | None = None
     wrong: Literal["unwritten", "out_of_bounds", "inaccurate"] | None = None
+    fault: Fault | None = None
+    """What the emulator saw a kernel do, if that is why the result is wrong."""
+    exception: str = ""
+    """The class of the exception that ended the test."""
     kernel: str = ""
     location: str = ""
     """The user's own line at which the case failed, as FILE:LINE."""
@@ -80,6 +86,8 @@ class Result(Case, kw_only=True, omit_defaults=True, gc=False):
     """What the library itself printed."""
     versions: dict[str, str] = {}
     library_path: str = ""
+    fingerprint: str = ""
+    """A digest of the builds and the test's file. `--resume` copies only where it is the same."""
     answered_at: datetime | None = None
     """For a result that `--resume` copied: when the run that gave it started."""
     reproduce: str = ""
@@ -174,6 +182,6 @@ class Tally(NamedTuple):
 
 def tally(results: Iterable[Result]) -> Tally:
     """Count the cases. A runner fault's own line is not one."""
-    cases = [one for one in results if one.outcome is not Outcome.RUNNER_FAULT]
+    cases = [one for one in results if one.suite != RUNNER_FAULTS]
     causes = Counter(one.cause or Cause.UNKNOWN for one in cases if not one.answered)
     return Tally(len(cases) - causes.total(), causes)

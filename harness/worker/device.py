@@ -70,6 +70,10 @@ class Device(Observer):
         made.poison()
         return made
 
+    def empty(self, shape: tuple[int, ...], dtype: Any, guard: int = 0) -> DeviceArray:
+        """Allocate an array without filling it, with `guard` guard bytes on both sides."""
+        return self._keep(DeviceArray(shape, np.dtype(dtype), guard, guard))
+
     def workspace(self, size: int, guard: int = GUARD_BYTES) -> DeviceArray:
         """At the start of its own allocation, and with guard bytes after it."""
         return self._keep(DeviceArray((size,), np.dtype(np.uint8), after=guard))

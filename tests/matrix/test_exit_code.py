@@ -55,7 +55,8 @@ def test_required_evidence(evidence, code):
 
 
 def test_a_runner_fault_outranks_a_regression_and_is_no_case():
-    fault = result_of(case("fault"), Outcome.RUNNER_FAULT, cause=Cause.RUNNER_FAULT)
+    line = make_case("runner", "gfx950", "hip", "none", {})
+    fault = result_of(line, Outcome.RUNNER_FAULT, cause=Cause.RUNNER_FAULT)
     results = [answer(Outcome.CRASH), fault, unanswered(case("a"), Cause.RUNNER_FAULT)]
     assert exit_code(results) == 3
     assert str(tally(results)) == "1 of 2 answered"
