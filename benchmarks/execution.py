@@ -76,7 +76,7 @@ def _side(name: str) -> dict[str, float]:
 def _preparation(work: str, compiled: Any) -> dict[str, float]:
     import triton
 
-    from gfxmatrix.harness.emulator.lowering import lower
+    from gfxmatrix.harness.emulator.from_ir.lowering import lower
 
     facts = compiled.metadata
     with triton.knobs.compilation.scope():

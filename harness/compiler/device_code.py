@@ -7,7 +7,7 @@ from pathlib import Path
 from gfxmatrix.matrix.errors import UsageError
 from gfxmatrix.matrix.targets import known_targets
 
-from ..emulator.build import build_emulation
+from ..emulator.from_ir.build import build_emulation
 from ..native.process import cached_compile, dependency_flags, run
 from .toolchain import find_toolchain, gpu_flags
 

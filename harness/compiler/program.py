@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from ..emulator.errors import Unreadable
+from ..emulator.from_ir.errors import Unreadable
 from ..native import zig
 from ..native.process import CompileError, cached_compile, dependency_flags, run
 from .device_code import SAME_UNIT, compile_device, compile_key

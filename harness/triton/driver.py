@@ -16,7 +16,7 @@ from triton.backends.amd.driver import HIPDriver, HIPLauncher, HIPUtils
 from triton.compiler import CompiledKernel
 
 from ..common.failures import not_installed
-from ..emulator.build import Unreadable, build_emulation
+from ..emulator.from_ir.build import Unreadable, build_emulation
 from ..native.library import build_shared_library
 from . import cache as triton_cache
 

@@ -14,7 +14,7 @@ from gfxmatrix.matrix.outcomes import Cause, Outcome
 from ..common.failures import CaseError, not_installed
 from ..compiler.bundled import CompilerMissing
 from ..compiler.device_code import compile_device
-from ..emulator.build import Unreadable
+from ..emulator.from_ir.build import Unreadable
 from ..native.process import CompileError
 from ..rocm.hip import api, checked
 from .arrays import DeviceArray

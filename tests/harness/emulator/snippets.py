@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gfxmatrix.harness.emulator.build import build_emulation
+from gfxmatrix.harness.emulator.from_ir.build import build_emulation
 from tests.harness.emulator.direct import run
 
 FEATURES = {

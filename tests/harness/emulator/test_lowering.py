@@ -5,8 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from gfxmatrix.harness.emulator.build import Unreadable, build_emulation
-from gfxmatrix.harness.emulator.lowering import lower
+from gfxmatrix.harness.emulator.from_ir.build import Unreadable, build_emulation
+from gfxmatrix.harness.emulator.from_ir.lowering import lower
 from tests.harness.emulator.direct import NotModelled, run
 from tests.harness.emulator.snippets import module
 

@@ -8,7 +8,7 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from gfxmatrix.harness.emulator.build import build_emulation
+from gfxmatrix.harness.emulator.from_ir.build import build_emulation
 from gfxmatrix.matrix.targets import known_targets
 from tests.harness.emulator.direct import Fault, run
 

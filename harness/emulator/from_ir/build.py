@@ -5,15 +5,15 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from ..common.cache import cached_build, file_identity
-from ..native import zig
-from ..native.library import build_shared_library
+from ...common.cache import cached_build, file_identity
+from ...native import zig
+from ...native.library import build_shared_library
 from .errors import Unreadable
 
 __all__ = ["Unreadable", "build_emulation"]
 
 _HERE = Path(__file__).parent
-_INTERFACE = _HERE.parent / "virtual" / "emulation.h"
+_INTERFACE = _HERE.parents[1] / "virtual" / "emulation.h"
 _FLAGS = (
     *("-march=native", "-mprefer-vector-width=512", "-fvisibility=hidden"),
     *("-fwrapv", "-fno-math-errno", "-fno-strict-aliasing", "-std=gnu23", "-Wall"),
