@@ -27,11 +27,14 @@ CAPABILITIES: dict[str, Callable[[Target], bool]] = {
     "xnack": lambda target: target.xnack != "none",
     "sramecc": lambda target: target.sramecc != "none",
 }
-_BRAND = re.compile(r"^(amd|instinct|radeon|firepro|ai|pro|rx)\s*")
+# The page's filter applies these two patterns as well, so they must be valid in JavaScript.
+SEPARATORS = r"[\s_+-]"
+BRANDS = r"^(amd|instinct|radeon|ryzen|firepro|ai|pro|rx)+"
+MOST_WORDS_IN_A_NAME = 7
 
 
 def select(selectors: str | Iterable[str], table: TargetTable | None = None) -> list[TargetId]:
-    """The targets named, in the order given. A word that starts with `!` takes targets away."""
+    """Return the targets named, in order. A word that starts with `!` takes targets away."""
     table = table or known_targets()
     text = selectors if isinstance(selectors, str) else ",".join(selectors)
     # rocm_agent_enumerator prints the null target among the real ones.
@@ -47,21 +50,61 @@ def select(selectors: str | Iterable[str], table: TargetTable | None = None) -> 
     return kept
 
 
+def products_named(selectors: Iterable[str], table: TargetTable) -> dict[str, list[str]]:
+    """Return, for each target, the products that the selectors name, such as MI300X."""
+    keys = {name_key(word.partition(":")[0]) for word in _words(",".join(selectors).lower(), table)}
+    named = {
+        target.name: [product for product in target.products if keys & product_keys(product)]
+        for target in table
+    }
+    return {target: products for target, products in named.items() if products}
+
+
+def name_key(name: str) -> str:
+    """Reduce a name to what matters in it: "AMD Radeon RX 7900-XTX" is "7900xtx"."""
+    return re.sub(BRANDS, "", re.sub(SEPARATORS, "", name.lower()))
+
+
+def product_keys(product: str) -> set[str]:
+    """Return the keys of a product. "Radeon 8060S (Strix Halo)" has "8060s" and "strixhalo"."""
+    return {name_key(part) for part in re.split(r"[()]", product)} - {""}
+
+
+@lru_cache(maxsize=8)
+def groups(table: TargetTable) -> dict[str, list[Target]]:
+    """Return the targets that each family, product and capability stands for, by `name_key`."""
+    found: defaultdict[str, list[Target]] = defaultdict(list)
+    for target in table:
+        names = [target.family, re.split(r"\d", target.family)[0], target.generic]
+        names += [name for name, has in CAPABILITIES.items() if has(target)]
+        keys = set(map(name_key, names)).union(*map(product_keys, target.products))
+        for key in sorted(keys - {""}):
+            found[key].append(target)
+    return dict(found)
+
+
 def _words(text: str, table: TargetTable) -> Iterator[str]:
+    """Split selectors at punctuation, and at spaces except inside a name such as "RX 7900 XT"."""
     for item in re.split(r"[,;\n]", text):
-        joined = "".join(item.split())
-        # Spaces separate selectors, except inside one name, such as "RX 7900 XTX".
-        yield from [joined] if joined.removeprefix("!") in _groups(table) else item.split()
+        words, start = item.split(), 0
+        while start < len(words):
+            for end in range(min(len(words), start + MOST_WORDS_IN_A_NAME), start, -1):
+                joined = "".join(words[start:end])
+                name = joined.removeprefix("!").partition(":")[0]
+                # Features end a name: what follows them is another selector.
+                if name_key(name) in groups(table) and ":" not in "".join(words[start : end - 1]):
+                    break
+            yield joined
+            start = end
 
 
 def _named(word: str, table: TargetTable) -> list[TargetId]:
     name, settings = split_features(word)
     if name in table.processors and name not in table.generics:
         return [TargetId.parse(word, table)]
-    groups = _groups(table)
-    members = groups.get(name) or _wildcard(name, table)
+    members = groups(table).get(name_key(name)) or _wildcard(name, table)
     if not members:
-        raise unknown("target", name, [*table.targets, *groups])
+        raise unknown("target", name, [*table.targets, *CAPABILITIES, *groups(table)])
     able = [t for t in members if all(feature in t.features for feature, _ in settings)]
     if not able:
         raise UsageError(f"{word!r}: no such target has those features.")
@@ -72,26 +115,3 @@ def _wildcard(name: str, table: TargetTable) -> list[Target]:
     head, prefix, number = name.partition("gfx")
     pattern = head + prefix + number.replace("x", "?")
     return [target for target in table if fnmatch.fnmatchcase(target.name, pattern)]
-
-
-@lru_cache(maxsize=8)
-def _groups(table: TargetTable) -> dict[str, list[Target]]:
-    groups: defaultdict[str, list[Target]] = defaultdict(list)
-    for target in table:
-        family = target.family.lower()
-        names = {family, re.split(r"\d", family)[0], target.generic}
-        names.update(name for name, has in CAPABILITIES.items() if has(target))
-        names.update(name for product in target.products for name in _product_names(product))
-        for name in sorted(names - {""}):
-            groups[name].append(target)
-    return dict(groups)
-
-
-def _product_names(product: str) -> Iterator[str]:
-    """ "Radeon 8060S (Strix Halo)" answers to radeon8060s, 8060s and strixhalo."""
-    for part in re.split(r"[()]", product.lower()):
-        rest = part.strip()
-        while rest:
-            for brand in ("", "amd", "radeon", "amdradeon", "instinct", "amdinstinct"):
-                yield brand + rest.replace(" ", "")
-            rest = _BRAND.sub("", rest) if _BRAND.match(rest) else ""

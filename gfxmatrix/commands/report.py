@@ -4,13 +4,18 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from gfxmatrix.commands._writing import writing_to
 from gfxmatrix.matrix.errors import UsageError
 
+if TYPE_CHECKING:
+    from gfxmatrix.matrix.record import Record
+
 _PATH = click.Path(path_type=Path)
+_EVIDENCE = click.Choice(["hardware", "emulated", "dispatched", "compiled"])
 
 
 @click.command("report")
@@ -22,15 +27,20 @@ _PATH = click.Path(path_type=Path)
     type=_PATH,
     metavar="FILE",
     help="The output of `gfxmatrix plan`. The inputs are then that one night, and a job that is "
-    "not among them is a runner fault.",
+    "not among them, or ran less than its plan, is a runner fault.",
 )
 @click.option(
-    "--exit-code", is_flag=True, help="Exit as the latest run would: 1 or 3 if it is red."
+    "--exit-code", is_flag=True, help="Exit 1 or 3 if the latest night is red, or lost an answer."
+)
+@click.option(
+    "--require",
+    type=_EVIDENCE,
+    help="Count the night as red unless every case has an answer with this evidence, or stronger.",
 )
 @click.option("--target", metavar="ID", help="For JUnit: the GPU that the tests ran for.")
 @click.option(
     "--evidence",
-    type=click.Choice(["hardware", "emulated", "dispatched", "compiled"]),
+    type=_EVIDENCE,
     help="For JUnit: how the tests ran.",
 )
 @click.option(
@@ -48,6 +58,7 @@ def command(
     history: tuple[Path, ...],
     plan: Path | None,
     exit_code: bool,
+    require: str | None,
     matrix: Path | None,
     **stated: str,
 ) -> None:
@@ -55,30 +66,38 @@ def command(
 
     Each INPUT is a record, a folder of records, or another tool's JUnit file (*.xml).
     """
+    from gfxmatrix.matrix.outcomes import Evidence
     from gfxmatrix.matrix.plan import read_plan
     from gfxmatrix.reports.formats.site import locked, write_site
     from gfxmatrix.reports.formats.terminal import print_warnings
     from gfxmatrix.reports.model.board import board_of
     from gfxmatrix.reports.model.nights import find_records
+    from gfxmatrix.reports.model.planned import planned_night
     from gfxmatrix.reports.model.report import Report
 
     gc.set_threshold(100_000)  # results make no cycles, and a night has millions of objects
     junit = [path for path in inputs if path.suffix.lower() == ".xml"]
     records = [path for path in inputs if path not in junit]
+    imported = []
     if junit:
-        records += _import_junit(junit, out, matrix, **stated)
+        imported = _import_junit(junit, out, matrix, **stated)
+        records += [record.path for record in imported]
     elif given := next((name for name in ("target", "evidence", "dtype") if stated[name]), None):
         raise UsageError(f"--{given} describes JUnit files, and no input is one.")
     elif matrix:
         raise UsageError("--matrix is for JUnit files. A record keeps the expectations of its run.")
     if plan:
-        report = Report.of_night(read_plan(plan), records, history)
+        board, job_faults = planned_night(read_plan(plan), records, history)
     else:
-        report = Report(board_of(find_records([*history, *records])))
+        board, job_faults = board_of(find_records(records), find_records(history)), []
+    for record in imported:  # or one file's pass would hide another's failure of the same test
+        board.count_in_last_night(record)
+    report = Report(board, job_faults, require=Evidence(require) if require else None)
     print_warnings(report.board.warnings, sys.stderr)
     with writing_to(out), locked(out):
         page = write_site(report, out)
-    click.echo(f"{report.headline}.\nReport: {page}")
+    lines = [f"{report.headline}.", report.earlier_text, f"Report: {page}"]
+    click.echo("\n".join(filter(None, lines)))
     if exit_code:
         sys.exit(report.exit_code)
 
@@ -91,8 +110,8 @@ def _import_junit(
     evidence: str,
     library: str,
     dtype: str,
-) -> list[Path]:
-    """Each file becomes a record in OUT/runs, which `diff` and `accept` can then read."""
+) -> list["Record"]:
+    """Make each file a record in OUT/runs, which `diff` and `accept` can then read."""
     from gfxmatrix.harness.common.redaction import Redactor
     from gfxmatrix.matrix.dtypes import canonical_dtype
     from gfxmatrix.matrix.expectations import Expectations
@@ -117,9 +136,9 @@ def _import_junit(
         library.lower(),
         canonical_dtype(dtype) if dtype else "",
     )
-    records = [read_junit(path, stated, Expectations(matrix.expectations)) for path in paths]
-    redactor = Redactor(os.environ)
-    for record in records:
-        record.results = [redactor.result(result) for result in record.results]
+    expectations, hide = Expectations(matrix.expectations), Redactor(os.environ).text
+    records = [read_junit(path, stated, expectations, hide) for path in paths]
     with writing_to(out):
-        return [save(record, out) for record in records]
+        for record in records:
+            record.path = save(record, out)
+    return records

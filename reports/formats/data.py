@@ -13,8 +13,8 @@ from msgspec import Meta
 from gfxmatrix.matrix.outcomes import Evidence, Outcome
 
 from ..model.report import Report
-from ..model.states import State
-from ..model.table import official_support
+from ..model.states import State, Status
+from ..model.table import Cell, official_support
 from ..model.text import clean
 
 
@@ -25,6 +25,17 @@ class SupportTarget(msgspec.Struct):
     family: str
     products: list[str]
     listed_by_amd: Annotated[bool, Meta(description="Whether amd_list_source names the target.")]
+    asked_for: Annotated[list[str], Meta(description="The products that the user named.")]
+
+
+class SupportAlternative(msgspec.Struct):
+    """A cell of the same target that passes where this one fails."""
+
+    library: str
+    dtype: str
+    stack: str
+    change: Annotated[str, Meta(description="What to change, for people.")]
+    cases: Annotated[int, Meta(description="How many of the failing cases passed there.")]
 
 
 class SupportCell(msgspec.Struct):
@@ -41,6 +52,13 @@ class SupportCell(msgspec.Struct):
     outcomes: Annotated[dict[Outcome, int], Meta(description="How many cases had each outcome.")]
     unexpected: Annotated[int, Meta(description="How many results went against expectations.")]
     versions: Annotated[dict[str, list[str]], Meta(description="The builds that answered.")]
+    status: Annotated[Status, Meta(description="The state, with the reason for it.")]
+    builds: Annotated[list[str], Meta(description="Where the library came from, for people.")]
+    cases: Annotated[int, Meta(description="How many cases there are, without probes.")]
+    answered: Annotated[int, Meta(description="How many of them have an answer.")]
+    checked: Annotated[int, Meta(description="How many passed with their numbers checked.")]
+    lost: Annotated[int, Meta(description="How many had an answer, and have none now.")]
+    instead: Annotated[list[SupportAlternative], Meta(description="What works on this GPU.")]
 
 
 class SupportTable(msgspec.Struct):
@@ -56,8 +74,8 @@ class SupportTable(msgspec.Struct):
 def support_json(report: Report) -> bytes:
     official = official_support()
     targets = [
-        SupportTarget(column.target, column.family, list(column.products), column.official)
-        for column in report.table.columns
+        SupportTarget(one.target, one.family, list(one.products), one.official, list(one.asked))
+        for one in report.table.columns
     ]
     cells = [
         SupportCell(
@@ -69,6 +87,13 @@ def support_json(report: Report) -> bytes:
             dict(cell.outcomes),
             len(cell.unexpected),
             cell.versions,
+            cell.status,
+            cell.builds,
+            cell.total,
+            cell.answered,
+            cell.checked,
+            len(cell.lost),
+            [SupportAlternative(*one.cell[1:], one.words, one.covers) for one in cell.alternatives],
         )
         for cell in report.table.in_order()
     ]
@@ -85,37 +110,48 @@ def _json(value: object) -> bytes:
 
 
 def support_csv(report: Report) -> Iterator[bytes]:
-    rows = (
-        (*map(_text, cell.key), cell.word, cell.evidence, cell.tested, _text(cell.note))
-        for cell in report.table.in_order()
-    )
-    return _csv("target library dtype stack state evidence tested note", rows)
+    def row(cell: Cell) -> Sequence[object]:
+        state = "not installed" if cell.status is Status.NOT_INSTALLED else cell.state
+        found = state, cell.evidence, cell.tested, _text(cell.note), cell.status
+        counts = cell.total, cell.answered, cell.checked
+        return *map(_text, cell.key), *found, *counts, _text(cell.instead)
+
+    names = "target library dtype stack state evidence tested note status cases answered checked"
+    return _csv(f"{names} instead", map(row, report.table.in_order()))
 
 
 def cases_csv(report: Report) -> Iterator[bytes]:
     def rows() -> Iterator[Sequence[object]]:
-        times = [run.header.started.isoformat(timespec="seconds") for run in report.board.runs]
+        times = [_time(run.header.started) for run in report.board.runs]
         for cell in report.table.in_order():
             place = tuple(map(_text, cell.key))
             for entry in cell.entries:
-                one = entry.result
-                message = one.message and _text(one.message)
-                found = (
+                one, copied = entry.missed or entry.result, entry.result.answered_at
+                yield (
+                    _text(one.id),
+                    _text(one.suite),
+                    *place,
                     one.outcome,
                     one.evidence,
                     one.verdict,
                     one.role,
-                    times[entry.run],
-                    message,
+                    _time(copied) if copied else times[entry.run],
+                    one.message and _text(one.message),
+                    one.cause,
+                    _text(one.device),
+                    entry.missed and entry.result.outcome,
                 )
-                yield (_text(one.id), _text(one.suite), *place, *found)
 
     names = "id suite target library dtype stack outcome evidence verdict role tested message"
-    return _csv(names, rows())
+    return _csv(f"{names} cause device lost_outcome", rows())
+
+
+def _time(time: datetime) -> str:
+    return time.isoformat(timespec="seconds")
 
 
 def _text(text: str) -> str:
-    """A spreadsheet runs a field that starts with one of these as a formula."""
+    """Clean a field, and quote one that a spreadsheet would run as a formula."""
     if text[:1].isalnum() and text.isprintable():
         return text
     text = clean(text)

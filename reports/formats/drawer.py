@@ -6,21 +6,25 @@ from typing import Any
 
 import msgspec
 
-from gfxmatrix.matrix.outcomes import UNANSWERED, UNEXPECTED, Outcome, Role
+from gfxmatrix.matrix.outcomes import Outcome, Role
 from gfxmatrix.matrix.results import Result
 
-from ..model.board import Board, Entry
-from ..model.causes import Cause, by_cause
-from ..model.states import on_hardware, severity
+from ..model.board import Board
+from ..model.builds import platform_of, versions_text
+from ..model.entries import Entry
+from ..model.findings import Finding, by_cause, name_of_test
+from ..model.states import is_unexpected, on_hardware, severity
 from ..model.table import Cell, Table
-from ..model.text import clean, one_line, shortened, versions_text
+from ..model.text import clean, count, one_line, shortened
 
 # Past these, a case is listed by name alone. That keeps the page of any matrix small.
 FULL_CASES = 6000
 MOST_CAUSES = 30
+MOST_BREAKS = 10
 
 
 def drawers(table: Table, board: Board) -> dict[str, str]:
+    """Return each cell's details as JSON, compressed and in base64."""
     total = sum(len(cell.entries) for cell in table.cells.values())
     share = total if total <= FULL_CASES else FULL_CASES // len(table.cells)
     return {
@@ -32,85 +36,139 @@ def drawers(table: Table, board: Board) -> dict[str, str]:
 
 
 def _cell(cell: Cell, board: Board, share: int) -> dict[str, Any]:
-    causes = sorted(by_cause(entry.result for entry in cell.entries), key=_urgency)
-    rare: dict[object, list[Result]] = {}
-    for cause in causes[MOST_CAUSES:]:
-        rare.setdefault((cause.example.outcome, cause.example.expected), []).extend(cause.results)
-    causes[MOST_CAUSES:] = map(Cause, rare.values())
+    """Describe a cell, with details of about `share` of its cases."""
     entries = board.cells[cell.key]
+    findings = by_cause(entry.current for entry in cell.entries)
+    findings = sorted(_split(findings, board.nowhere), key=lambda one: _urgency(one, board))
+    rare: dict[object, list[Result]] = {}
+    for finding in findings[MOST_CAUSES:]:
+        example = finding.example
+        rare.setdefault((example.outcome, example.expected), []).extend(finding.results)
+    findings[MOST_CAUSES:] = map(Finding, rare.values())
     groups = []
-    for index, cause in enumerate(causes):
-        full = max(1, share // len(causes))
-        if len(cell.entries) <= share:
-            full = len(cause.results)
-        example = cause.example
+    for index, finding in enumerate(findings):
+        full = len(entries) if len(entries) <= share else max(1, share // len(findings))
+        example = finding.example
         link = example.expected.link if example.expected else ""
         groups.append(
             {
-                "title": cause.title + (", for various causes" if index >= MOST_CAUSES else ""),
-                "outcome": example.outcome,
-                "unexpected": example.verdict in UNEXPECTED,
-                "role": example.role,
-                "expectation": cause.expectation,
+                "title": finding.title + (", for various causes" if index >= MOST_CAUSES else ""),
+                "flag": _flag(finding, entries),
+                "aside": _aside(example, board),
+                "expectation": finding.expectation,
                 "link": link if link.startswith(("https://", "http://")) else "",
-                "cases": [_case(entries[result.id]) for result in cause.results[:full]],
-                "more": [_name(result) for result in cause.results[full:]],
+                "cases": [_case(entries[one.id], board) for one in finding.results[:full]],
+                "more": [case_name(result) for result in finding.results[full:]],
             }
         )
-    broke = cell.broke
+    versions = {name: " and ".join(found) for name, found in cell.versions.items()}
     return {
         "title": clean(" ".join(filter(None, (cell.key.library, cell.key.dtype, cell.key.stack)))),
+        "status": cell.status,
+        "evidence": cell.evidence,
         "note": one_line(cell.note),
-        "versions": one_line(versions_text({k: " and ".join(v) for k, v in cell.versions.items()})),
+        "checked": cell.checked_text,
+        "instead": [[clean(cell.describe(one)), str(one.cell)] for one in cell.alternatives],
+        "versions": one_line(versions_text(versions)),
         "history": cell.history,
-        "broke": broke and {"run": broke.run, "changes": one_line(", ".join(broke.changes), 900)},
+        "breaks": _breaks(cell, board),
         "groups": groups,
     }
 
 
-def _urgency(cause: Cause) -> tuple[bool, bool, bool, int]:
-    example = cause.example
+def _split(findings: list[Finding], nowhere: set[str]) -> list[Finding]:
+    """Part the cases that no GPU offers from others with the same cause."""
+    parts = (
+        [result for result in finding.results if (result.id in nowhere) is wanted]
+        for finding in findings
+        for wanted in (False, True)
+    )
+    return [Finding(part) for part in parts if part] if nowhere else findings
+
+
+def _urgency(finding: Finding, board: Board) -> tuple[bool, bool, bool, int]:
+    example = finding.example
     return (
-        example.verdict not in UNEXPECTED,
-        example.role is not Role.SUPPORT,
+        not is_unexpected(example),
+        bool(_aside(example, board)),
         example.outcome is Outcome.PASS,
-        0 if example.outcome in UNANSWERED else -severity(example),
+        -severity(example) if example.answered else 0,
     )
 
 
-def _name(result: Result) -> str:
-    """The id without what the cell already says."""
+def _flag(finding: Finding, entries: dict[str, Entry]) -> str:
+    if is_unexpected(finding.example):
+        return "unexpected"
+    if not finding.example.answered and any(entries[one.id].missed for one in finding.results):
+        return "answer lost"
+    return ""
+
+
+def _aside(result: Result, board: Board) -> str:
+    """Say why a case does not count towards its cell's status, if it does not."""
+    if result.role is not Role.SUPPORT:
+        return f"{result.role}: no part of support"
+    return "offered on no GPU, so not counted" if result.id in board.nowhere else ""
+
+
+def _breaks(cell: Cell, board: Board) -> list[list[str]]:
+    """Return a heading and a sentence for each night on which cases stopped working."""
+    told, has_broken = [], False
+    for broke, cases in list(cell.breaks.items())[:MOST_BREAKS]:
+        run = board.runs[broke.run]
+        day, size = f"{run.header.started:%Y-%m-%d}", count(cases, "case")
+        if not broke.from_the_start:
+            changes = one_line(", ".join(broke.changes), 900)
+            said = f"Changed then: {changes}" if changes else "Nothing that we record changed then"
+            heading = "More broke" if has_broken else "First broke"
+            told.append([f"{heading} on {day}.", f"{said} ({size})"])
+            has_broken = True
+        elif len(board.nights) > 1:
+            told.append([f"{size} never worked.", f"First answered on {day}."])
+    return told
+
+
+def case_name(result: Result) -> str:
+    """Return a case's id, without what its cell already says."""
+    if "test" in result.params or "command" in result.params:
+        repeat = result.params.get("repeat")
+        return clean(name_of_test(result) + (f" ({repeat})" if repeat else ""))
     parts = result.id.split("/", 4)
     return clean(f"{result.suite} {parts[4]}" if len(parts) > 4 else result.suite)
 
 
-def _case(entry: Entry) -> dict[str, Any]:
-    result = entry.result
+def _case(entry: Entry, board: Board) -> dict[str, Any]:
+    result, answer = entry.current, entry.result
+    started = answer.answered_at or board.runs[entry.run].header.started
     facts = {
         "Case": result.id,
+        "Line": result.location,
         "Kernel": result.kernel,
         "Versions": versions_text(result.versions),
         "Library": result.library_path,
         "Device": result.device,
+        "Platform": versions_text(platform_of(board.answer(entry))),
+        "A limit of gfxmatrix": result.our_limit.detail if result.our_limit else "",
         **{name.replace("_", " ").capitalize(): str(v) for name, v in result.details.items()},
     }
     if other := entry.other:
         kind = "On hardware" if on_hardware(other.result) else "On the virtual device"
         facts[kind] = f"{other.result.outcome}, with {versions_text(other.result.versions)}"
     if entry.missed:
-        facts["Last attempt"] = f"{entry.missed.outcome}: {entry.missed.message}"
+        versions = versions_text(answer.versions)
+        facts["Last answer"] = f"{answer.outcome} on {started:%Y-%m-%d}, with {versions}"
+    has_figures = result.limit and result.required
     case = {
-        "name": _name(result),
+        "name": case_name(result),
+        "day": "" if entry.missed else started.date().isoformat(),
         "evidence": result.evidence,
-        "flaky": result.flaky,
+        "flaky": entry.flakiness(len(board.nights) - 1),
         "cached": result.cached,
         "message": shortened(result.message),
         "native": shortened(result.native.strip("\n")),
-        "reproduce": clean(result.reproduce),
+        "reproduce": clean(result.reproduce or answer.reproduce),
         "bench": clean(result.bench),
-        "bar": result.limit
-        and result.required
-        and [result.resource, result.required, result.limit],
+        "bar": has_figures and [result.resource, result.required, result.limit],
         "facts": [[one_line(name), one_line(text, 1000)] for name, text in facts.items() if text],
     }
-    return {"run": entry.run} | {name: value for name, value in case.items() if value}
+    return {name: value for name, value in case.items() if value}

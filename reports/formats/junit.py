@@ -1,115 +1,100 @@
 """JUnit out: one flat suite for each target, in the dialect of Jenkins' junit-10.xsd."""
 
-from collections.abc import Iterator
-from functools import lru_cache
-from html import escape
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 
-import junitparser
+from junitparser import Attr, Error, Failure, Skipped, TestCase, TestSuite
 
-from gfxmatrix.matrix.outcomes import Outcome, Verdict
+from gfxmatrix.matrix.outcomes import Outcome
 from gfxmatrix.matrix.results import Result
 
-from ..model.causes import title
+from ..model.findings import title
 from ..model.report import Report
-from ..model.table import Cell
+from ..model.states import is_unexpected
 from ..model.text import clean, one_line, shortened
 
-Problem = junitparser.Failure | junitparser.Error | junitparser.Skipped
+Problem = Failure | Error | Skipped
 
 
-class _Suite:
-    """Counts as it goes, and writes bare passes as text: as elements they tripled the time."""
+class _Case(TestCase):
+    """A test case whose time is text, since a float can print with an exponent."""
 
-    def __init__(self, name: str) -> None:
-        self.element = junitparser.TestSuite(clean(name))
-        self.element.add_property("producer", "gfxmatrix")
-        self.passes: list[str] = []
-        self.counts = dict.fromkeys(_COUNTED_AS.values(), 0)
-        self.seconds = 0.0
-
-    def add(self, name: str, group: str, seconds: float, problem: Problem | None) -> None:
-        name = clean(name)
-        self.seconds += seconds
-        if problem is None:
-            names = f'name="{escape(name)}" classname="{_escaped(group)}"'
-            self.passes.append(f'<testcase {names} time="{seconds:.3f}"/>\n')
-            return
-        case = junitparser.TestCase(name, clean(group), round(seconds, 3))
-        case.append(problem)
-        self.element.append(case)
-        self.counts[_COUNTED_AS[type(problem)]] += 1
-
-    def finish(self) -> bytes:
-        for name, number in self.counts.items():
-            setattr(self.element, name, number)
-        self.element.tests = sum(self.counts.values()) + len(self.passes)
-        self.element.time = round(self.seconds, 3)
-        opened: bytes = self.element.tostring().removesuffix(b"</testsuite>")
-        return opened + f"\n{''.join(self.passes)}</testsuite>\n".encode()
-
-
-@lru_cache(maxsize=64)
-def _escaped(group: str) -> str:
-    return escape(clean(group))
-
-
-_COUNTED_AS = {
-    junitparser.Failure: "failures",
-    junitparser.Error: "errors",
-    junitparser.Skipped: "skipped",
-}
+    time = Attr()
 
 
 def junit_xml(report: Report) -> Iterator[bytes]:
-    """Suite by suite, so that only one is in memory."""
+    """Yield the file suite by suite, so that only one is in memory.
+
+    It has a failure or an error just when the report's exit code is not 0.
+    """
+    errors = {r.id: finding.shortfall for finding in report.missing for r in finding.results}
+    errors |= {r.id: f"Answer lost. {title(r)}" for one in report.lost for r in one.results}
+    by_target: dict[str, list[Result]] = {}
+    for result in report.judged:
+        by_target.setdefault(result.target, []).append(result)
     yield b'<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="gfxmatrix">\n'
-    cells: dict[str, list[Cell]] = {column.target: [] for column in report.table.columns}
-    for cell in report.table.in_order():
-        cells[cell.key.target].append(cell)
-    told = set()
-    for target, own in cells.items():
-        suite = _Suite(target)
-        for name, version in sorted(
-            {
-                (name, v)
-                for cell in own
-                for name, versions in cell.versions.items()
-                for v in versions
-            }
-        ):
-            suite.element.add_property(clean(name), clean(version))
-        for cell in own:
-            for entry in cell.entries:
-                result = entry.current
-                if result.outcome is Outcome.RUNNER_FAULT:
-                    told.add(one_line(result.message, 600))
-                # The schema allows no properties on a case, so the class name carries the evidence.
-                group = ".".join((target, result.suite, result.library, result.evidence))
-                suite.add(result.id, group, result.seconds, _problem(result))
-        if own:
-            yield suite.finish()
-    if faults := [fault for fault in report.faults if fault.message not in told]:
-        suite = _Suite("runners")
-        for number, fault in enumerate(faults, start=1):
-            error = junitparser.Error(fault.message, Outcome.RUNNER_FAULT.value)
-            suite.add(f"fault {number} on {fault.where}", "runners", 0, error)
-        yield suite.finish()
+    for target, results in by_target.items():
+        versions = {pair for found in _distinct(r.versions for r in results) for pair in found}
+        yield _suite(target, sorted(versions), (_test(one, errors) for one in results))
+    told = {one_line(one.message, 600) for one in report.judged if one.id in errors}
+    faults = [(fault.where, fault.message) for fault in report.faults if fault.message not in told]
+    if report.exit_code and not (errors or faults or report.unexpected):
+        faults.append(("every target", report.headline))
+    if faults:
+        tests = (
+            (TestCase(clean(f"fault {n} on {where}"), "runners", 0), Error(said, "runner_fault"))
+            for n, (where, said) in enumerate(faults, start=1)
+        )
+        yield _suite("runners", [], tests)
     yield b"</testsuites>\n"
 
 
-def _problem(result: Result) -> Problem | None:
-    if result.outcome is Outcome.PASS and result.expected is None:
-        return None
-    verdict, outcome = result.verdict, result.outcome.value
+def _distinct(versions: Iterable[Mapping[str, str]]) -> set[tuple[tuple[str, str], ...]]:
+    return {tuple(one.items()) for one in versions}
+
+
+def _suite(
+    name: str, versions: Iterable[tuple[str, str]], tests: Iterable[tuple[TestCase, Problem | None]]
+) -> bytes:
+    suite = TestSuite(clean(name))
+    for component, version in [("producer", "gfxmatrix"), *versions]:
+        suite.add_property(clean(component), clean(version))
+    # Counted here, since junitparser's own count parses every case again.
+    kinds: Counter[type] = Counter()
+    seconds = 0.0
+    for case, problem in tests:
+        if problem is not None:
+            case.append(problem)
+        suite.append(case)
+        kinds[type(problem)] += 1
+        seconds += float(case.time or 0)
+    suite.tests, suite.time = kinds.total(), round(seconds, 3)
+    suite.failures, suite.errors, suite.skipped = kinds[Failure], kinds[Error], kinds[Skipped]
+    text: bytes = suite.tostring()
+    return text + b"\n"
+
+
+def _test(result: Result, errors: Mapping[str, str]) -> tuple[TestCase, Problem | None]:
+    # The schema allows no properties on a case, so the class name carries the evidence.
+    group = ".".join((result.target, result.suite, result.library, result.evidence))
+    case = _Case(clean(result.id), clean(group))
+    case.time = f"{result.seconds:.3f}"
+    if result.id in errors:
+        return case, _explained(Error, errors[result.id], result)
+    if is_unexpected(result):
+        return case, _explained(Failure, title(result), result)
+    if result.outcome is Outcome.PASS:
+        return case, None
+    said = f"expected: {result.expected.reason}" if result.expected else result.message
+    return case, Skipped(
+        one_line(said if result.answered else result.message), result.outcome.value
+    )
+
+
+def _explained(kind: type[Failure | Error], heading: str, result: Result) -> Problem:
     message = one_line(result.message)
-    if result.outcome is Outcome.NOT_RUN:
-        return junitparser.Skipped(message, outcome)
-    if verdict is Verdict.AS_EXPECTED:
-        if result.outcome is Outcome.PASS or result.expected is None:
-            return None
-        return junitparser.Skipped(f"expected: {one_line(result.expected.reason)}", outcome)
-    kind = junitparser.Error if result.outcome is Outcome.RUNNER_FAULT else junitparser.Failure
-    problem = kind(f"{title(result)}: {message}" if message else title(result), outcome)
-    lines = (result.message, result.native, result.reproduce)
+    is_news = message and not heading.endswith(message)
+    problem = kind(f"{heading}: {message}" if is_news else heading, result.outcome.value)
+    lines = (result.location, result.message, result.native, result.reproduce)
     problem.text = "\n".join(shortened(text) for text in lines if text)
     return problem

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ..model.changes import Change
+from ..model.findings import Finding
 from ..model.report import Report
-from ..model.states import EVIDENCE_MEANINGS
-from ..model.table import Cell, Table
-from ..model.text import clean, one_line
+from ..model.states import CHECKED_MEANING, EVIDENCE_MEANINGS, LEGEND, Status
+from ..model.table import Cell, Column, Table
+from ..model.text import clean, listed, one_line
 
 LIMIT_BYTES = 1 << 20  # GitHub drops a larger step summary, and the job still passes
 MOST_ITEMS = 50
@@ -34,7 +35,7 @@ def _code(text: str) -> str:
 
 
 def _section(heading: str, items: Iterable[str]) -> Iterator[str]:
-    """Each item is one line that starts with our own words, so that none can open a block."""
+    """Yield a list. Each item must start with our own words, so that none can open a block."""
     lines = [f"- {item}" for item in items]
     if lines:
         yield from ("", f"### {heading}", "", *lines[:MOST_ITEMS])
@@ -44,22 +45,21 @@ def _section(heading: str, items: Iterable[str]) -> Iterator[str]:
 
 def _lines(report: Report) -> Iterator[str]:
     yield f"## gfxmatrix: {report.headline}"
+    if report.earlier:
+        yield from ("", report.earlier_text)
     yield from _section(
         "Runner faults", (f"**{escape(f.where)}**: {escape(f.message)}" for f in report.faults)
     )
-    versions = escape(", ".join(report.version_changes))
+    yield from _section("Lost answers", (_finding(one.title, one) for one in report.lost))
+    yield from _section("Missing answers", (_finding(one.shortfall, one) for one in report.missing))
+    changes = list(map(_change, report.changes))
+    if report.changed_settings:
+        changes.insert(0, f"Changed: {escape(', '.join(report.changed_settings))}")
+    yield from _section("Changes since the previous run", changes)
     yield from _section(
-        "Changes since the previous run",
-        [*([f"Versions: {versions}"] if versions else []), *map(_change, report.changes)],
+        "Unexpected results", (_finding(one.title, one) for one in report.unexpected)
     )
-    yield from _section(
-        "Unexpected results",
-        (
-            f"**{cause.title}**: {escape(cause.where)} ({cause.size}). {escape(cause.message)}"
-            + (cause.example.reproduce and f"<br>{_code(cause.example.reproduce)}")
-            for cause in report.unexpected
-        ),
-    )
+    yield from _section("From other runs", (_finding(one.title, one) for one in report.earlier))
     if report.comparisons:
         yield from ("", f"{report.agreement}.")
     yield from _section(
@@ -73,13 +73,22 @@ def _lines(report: Report) -> Iterator[str]:
     yield from _section("Warnings", (f"Warning: {escape(text)}" for text in report.warnings))
     yield from _table(report.table)
     yield from _section("Flaky cases", (f"{_code(e.result.id)}: {how}" for e, how in report.flaky))
-    yield from _section("Not run", (f"{c.size}: {escape(c.message)}" for c in report.not_run))
+    yield from _section("Not run", (_finding(one.title, one) for one in report.not_run))
+
+
+def _finding(title: str, finding: Finding) -> str:
+    lines = [f"**{title}**: {escape(finding.where)} ({finding.size}). {escape(finding.message)}"]
+    if finding.tests:
+        lines.append(escape(listed(finding.tests, 5)))
+    if finding.example.reproduce:
+        lines.append(_code(finding.example.reproduce))
+    return "<br>".join(lines)
 
 
 def _change(change: Change) -> str:
     return (
-        f"{change.kind.capitalize()}: **{escape(change.headline)}** "
-        f"({change.cause.size}: {change.outcomes}). {escape(change.why)}"
+        f"{change.kind.words.capitalize()}: **{escape(change.headline)}** "
+        f"({escape(change.extent)}: {change.outcomes}). {escape(change.why)}"
     )
 
 
@@ -87,28 +96,43 @@ def _table(table: Table) -> Iterator[str]:
     if not table.cells:
         return
     yield from ("", "### Support", "")
-    yield "| Library | Datatype | " + " | ".join(escape(c.target) for c in table.columns) + " |"
+    yield f"| Library | Datatype | {' | '.join(map(_heading, table.columns))} |"
     yield "| --- " * (2 + len(table.columns)) + "|"
     notes: dict[str, int] = {}
     for section in table.sections:
         for dtype, cells in section.rows.items():
             texts = [escape(section.title), escape(dtype), *(_cell(c, notes) for c in cells)]
             yield f"| {' | '.join(texts)} |"
-    used = {cell.evidence for cell in table.cells.values()}
+    builds = (f"{section.title} {section.build}" for section in table.sections if section.build)
+    if tested := listed(builds, MOST_ITEMS, "; "):
+        yield from ("", f"Builds: {escape(tested)}.")
+    used = {cell.status for cell in table.cells.values()}
     yield ""
-    yield " ".join(f"*{name}*: {text}." for name, text in EVIDENCE_MEANINGS.items() if name in used)
+    yield " ".join(f"{one.label}: {LEGEND[one].meaning}." for one in Status if one in used)
+    evidence = {cell.evidence for cell in table.cells.values()}
+    meanings = [
+        f"*{name}*: {text}." for name, text in EVIDENCE_MEANINGS.items() if name in evidence
+    ]
+    yield from ("", " ".join([*meanings, f"*checked*: {CHECKED_MEANING}."]))
     for note, number in notes.items():
         yield from ("", f"<sup>{number}</sup> {escape(note)}")
+
+
+def _heading(column: Column) -> str:
+    return "<br>".join(map(escape, filter(None, (column.target, column.caption))))
 
 
 def _cell(cell: Cell | None, notes: dict[str, int]) -> str:
     if cell is None:
         return ""
-    text = f"{cell.symbol} {cell.word}"
-    if cell.note:
-        text += f"<sup>{notes.setdefault(cell.note, len(notes) + 1)}</sup>"
+    lines = [cell.status.label]
+    if note := ". ".join(filter(None, (cell.reason, cell.instead and f"Works: {cell.instead}"))):
+        lines[0] += f"<sup>{notes.setdefault(note, len(notes) + 1)}</sup>"
     if cell.evidence in EVIDENCE_MEANINGS:
-        text += f"<br>*{cell.evidence}*"
+        lines.append(f"*{cell.evidence}*")
+    lines += filter(None, (cell.checked_text, cell.answered_text))
     if cell.stale:
-        text += f"<br>as of {cell.tested:%Y-%m-%d}"
-    return text + ("<br>**unexpected**" if cell.unexpected else "")
+        lines.append(f"as of {cell.tested:%Y-%m-%d}")
+    if cell.unexpected:
+        lines.append("**unexpected**")
+    return "<br>".join(lines)

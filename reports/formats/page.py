@@ -13,15 +13,18 @@ from markupsafe import Markup
 from gfxmatrix.matrix.results import Result
 
 from ..model import states
-from ..model.board import HISTORY_NIGHTS
-from ..model.changes import Kind
+from ..model.builds import versions_text
+from ..model.changes import FAILURES, Kind
+from ..model.entries import HISTORY_NIGHTS
 from ..model.report import Report
-from ..model.states import CellKey, State, cell_of, target_order
+from ..model.states import CellKey, Status, cell_of, target_order
 from ..model.table import Cell, official_support
-from ..model.text import clean, count, listed, versions_text
-from .drawer import drawers
+from ..model.text import clean, count, listed
+from .drawer import case_name, drawers
+from .filter_names import filter_names
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_SCRIPTS = ("common.js", "filter.js", "drawer.js", "page.js")
 STRIP_NIGHTS = 14  # in the table; an opened cell shows them all
 
 
@@ -35,21 +38,22 @@ def page_html(report: Report) -> bytes:
         finalize=lambda value: clean(value) if type(value) is str else value,
     )
     environment.filters.update(
-        count=count, listed=listed, versions=versions_text, link=_link, links=_links, strip=_strip
+        count=count,
+        listed=listed,
+        versions=versions_text,
+        cell_link=_cell_link,
+        case_link=_case_link,
+        links=_links,
+        strip=_strip,
     )
-    script = (_TEMPLATES / "page.js").read_text(encoding="utf-8")
+    script = "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     board, table = report.board, report.table
-    regressed = {
-        result.id
-        for change in report.changes
-        if change.kind is Kind.REGRESSION
-        for result in change.cause.results
-    }
+    told = {r.id for one in report.changes if one.kind in FAILURES for r in one.finding.results}
     marks = {
         cell_of(result): change.kind
         for change in reversed(report.changes)
         if change.kind in (Kind.REGRESSION, Kind.FIX)
-        for result in change.cause.results
+        for result in change.finding.results
     }
     page = environment.get_template("page.html").render(
         report=report,
@@ -60,38 +64,43 @@ def page_html(report: Report) -> bytes:
             (name, len(list(group))) for name, group in groupby(c.family for c in table.columns)
         ],
         versions=_versions(table.in_order()),
+        statuses=[one for one in Status if any(c.status is one for c in table.cells.values())],
         marks=marks,
-        urgent=sum(change.kind not in (Kind.CHANGED, Kind.NEW) for change in report.changes),
-        # A cause that is wholly among the changes has been told already.
-        standing=[c for c in report.unexpected if any(r.id not in regressed for r in c.results)],
+        urgent=sum(change.kind in (*FAILURES, Kind.FIX) for change in report.changes),
+        # A finding that is wholly among the changes has been told already.
+        standing=[one for one in report.unexpected if any(r.id not in told for r in one.results)],
         style=Markup((_TEMPLATES / "page.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data={
             "cells": drawers(table, board),
-            "runs": [run.header.started.isoformat() for run in board.runs],
-            "nights": [night.started.isoformat() for night in board.nights[-HISTORY_NIGHTS:]],
+            "nights": [f"{night.started:%Y-%m-%d}" for night in board.nights[-HISTORY_NIGHTS:]],
             "evidence": states.EVIDENCE_MEANINGS,
-            "symbols": states.SYMBOLS,
+            "statuses": {status: status.label for status in Status},
+            "names": filter_names(table.targets),
         },
     )
     return page.encode()
 
 
-def _link(key: CellKey) -> str:
+def _cell_link(key: CellKey) -> str:
     return "#cell=" + quote(str(key), safe="/:")
 
 
+def _case_link(result: Result) -> str:
+    return f"{_cell_link(cell_of(result))}&case={quote(case_name(result), safe='/:')}"
+
+
 def _links(results: Iterable[Result]) -> dict[str, str]:
-    """For each target, a link to its first cell among the results."""
+    """Return, for each target, a link to its first case among the results."""
     first: dict[str, Result] = {}
     for result in results:
         first.setdefault(result.target, result)
-    return {target: _link(cell_of(first[target])) for target in sorted(first, key=target_order)}
+    return {target: _case_link(first[target]) for target in sorted(first, key=target_order)}
 
 
-def _strip(cell: Cell) -> list[tuple[State | None, int]]:
-    return [(state, len(list(run))) for state, run in groupby(cell.history[-STRIP_NIGHTS:])]
+def _strip(cell: Cell) -> list[tuple[Status | None, int]]:
+    return [(status, len(list(run))) for status, run in groupby(cell.history[-STRIP_NIGHTS:])]
 
 
 def _versions(cells: Iterable[Cell]) -> dict[str, str]:

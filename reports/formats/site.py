@@ -1,5 +1,6 @@
 """Writing the page and every export into one folder."""
 
+import dataclasses
 import fcntl
 import os
 from collections.abc import Iterable, Iterator
@@ -8,12 +9,14 @@ from pathlib import Path
 
 import msgspec
 
-from ..model.board import Board
-from ..model.nights import Source, find_records, into_nights, read_each
-from ..model.report import Report
+from gfxmatrix.matrix.errors import ExitCode, UsageError
+
+from ..model.board import Board, LastNight
+from ..model.nights import Source, find_records, in_memory, into_nights, nights_ending_with
+from ..model.report import OwnRun, Report
 from . import data
 from .annotations import workflow_commands
-from .badges import badges
+from .badges import badges, retired_badge
 from .junit import junit_xml
 from .markdown import summary_markdown
 from .page import page_html
@@ -27,19 +30,38 @@ class _Checkpoint(msgspec.Struct):
     board: msgspec.Raw
 
 
-def write_folder(out: Path) -> Path:
-    """The page and the exports for OUT/runs. An unreadable record costs only a warning."""
+def write_folder(out: Path, run_id: str = "", exit_code: ExitCode | None = None) -> Path:
+    """Write the page and the exports for the records in OUT/runs, and return the page.
+
+    Given the run that has just ended, the headline, JUnit and the annotations are about that run
+    alone. An unreadable record costs only a warning.
+    """
     with locked(out):  # reading too, or the run that read first could write last
         skipped: list[str] = []
         sources = find_records([out / "runs"], skipped)
-        board = _resume(into_nights(sources), out / ".checkpoint")
+        own = None
+        for index, source in enumerate(sources):
+            if source.header.run_id == run_id:
+                record = source.read()
+                sources[index] = dataclasses.replace(in_memory(record), size=source.size)
+                own = OwnRun(record.results, exit_code)
+        if run_id and not own:
+            raise UsageError(f"the record of the run {run_id} is no longer in {out / 'runs'}.")
+        nights = nights_ending_with(sources, run_id) if own else into_nights(sources)
+        board = _resume(nights, out / ".checkpoint")
         board.warnings += skipped
-        return write_site(Report(board), out)
+        return write_site(Report(board, own=own), out)
 
 
 def write_site(report: Report, out: Path) -> Path:
+    """Write every format into `out`, and return the page."""
     (out / "badges").mkdir(exist_ok=True)
-    for name, svg in badges(report.table):
+    current = dict(badges(report.table))
+    for path in (out / "badges").glob("*.svg"):
+        if path.name not in current:
+            # Other pages may embed it, and must not go on showing an old answer.
+            current[path.name] = retired_badge(path.read_bytes())
+    for name, svg in current.items():
         path = out / "badges" / name
         if not path.exists() or path.read_bytes() != svg:
             replace_file(path, [svg])
@@ -63,7 +85,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
-    """A reader sees the old file or the new one, never a part."""
+    """Write a file so that a reader sees the old content or the new, never a part."""
     draft = path.with_name(f".{os.getpid()}.draft")
     try:
         with draft.open("wb") as file:
@@ -74,6 +96,7 @@ def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
 
 
 def _resume(nights: list[list[Source]], path: Path) -> Board:
+    """Return the board of these nights, reading only those that the checkpoint lacks."""
     stamps = [[(one.header.run_id, one.size) for one in night] for night in nights]
     code = max(file.stat().st_mtime for file in Path(__file__).parents[1].rglob("*.py"))
     board, done = Board(), 0
@@ -84,11 +107,11 @@ def _resume(nights: list[list[Source]], path: Path) -> Board:
     except (FileNotFoundError, msgspec.DecodeError):
         pass  # the records hold all that it held
     for night in nights[done:-1]:
-        board.add_night(read_each(night, board.warnings))
+        board.add_night(night, tolerant=True)
     if done < len(nights) - 1:
-        board.before = {}
+        board.last = LastNight()
         raw = msgspec.Raw(msgspec.msgpack.encode(board))
         replace_file(path, [msgspec.msgpack.encode(_Checkpoint(code, stamps[:-1], raw))])
     if nights:
-        board.add_night(read_each(nights[-1], board.warnings))
+        board.add_night(nights[-1], tolerant=True)
     return board

@@ -7,57 +7,68 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from gfxmatrix.matrix.outcomes import Evidence
+from gfxmatrix.matrix.errors import ExitCode
+from gfxmatrix.matrix.outcomes import Cause
 from gfxmatrix.matrix.record import Header, Record
 from gfxmatrix.matrix.results import Result
 
-from ..model.board import Board
-from ..model.causes import Cause
-from ..model.changes import Change, Kind
-from ..model.report import Report
-from ..model.states import EVIDENCE_MEANINGS, SYMBOLS, State
-from ..model.table import Cell, Table
+from ..model.board import board_of
+from ..model.changes import FAILURES, Kind
+from ..model.diff import Diff
+from ..model.findings import Finding
+from ..model.nights import in_memory
+from ..model.report import OwnRun, Report
 from ..model.text import count, for_log, listed, one_line
+from .terminal_table import line, print_table
 
 MOST_ITEMS = 20
-_STYLES = dict(zip(State, ("green", "yellow", "blue", "bold red", "dim"), strict=True))
-_SHORT = dict(zip(Evidence, ("HW", "emul", "disp", "comp", ""), strict=True))
+MOST_TESTS = 5
+LOG_WIDTH = 100
 _KINDS = {
     Kind.REGRESSION: ("Regressions", "bold red"),
-    Kind.VANISHED: ("Vanished", "bold yellow"),
+    Kind.LOST: ("Lost answers", "bold red"),
+    Kind.WORSE: ("Failing in a new way", "bold red"),
+    Kind.NEW_FAILURE: ("New failures", "bold red"),
     Kind.FIX: ("Fixes", "bold green"),
+    Kind.WEAKER: ("Weaker evidence", "bold yellow"),
     Kind.CHANGED: ("Changed failures", "bold"),
     Kind.NEW: ("New", "bold"),
+    Kind.DROPPED: ("No longer asked", "bold"),
 }
 
 
-def print_summary(results: Sequence[Result], header: Header, file: TextIO) -> None:
-    board = Board()
-    board.add_night([Record(Path(), header, list(results))])
-    report = Report(board)
+def print_summary(
+    results: Sequence[Result], header: Header, file: TextIO, exit_code: ExitCode | None = None
+) -> None:
+    """Print a run's table, its findings and its headline."""
+    board = board_of([in_memory(Record(Path(), header, list(results)))])
+    report = Report(board, own=OwnRun(results, exit_code))
     console = _console(file)
-    width = console.width if console.is_terminal else 100
-    console.print(Text("\n").join([*_table(report.table, width), *_findings(report)]))
-    print_warnings(header.warnings, file)
+    print_table(report.table, console)
+    warnings = [line(f"Warning: {warning}") for warning in header.warnings]
+    headline = line(f"{report.headline}.", "bold red" if report.exit_code else "bold green")
+    _print([*_findings(report), Text(), *warnings, headline], console)
 
 
-def print_changes(changes: Sequence[Change], versions: Sequence[str], file: TextIO) -> None:
-    lines = [_line(f"Versions: {', '.join(versions) or 'no change'}")]
+def print_diff(diff: Diff, file: TextIO) -> None:
+    lines = [line(f"Changed: {', '.join(diff.settings) or 'no version, build or commit'}")]
     for kind, (heading, style) in _KINDS.items():
-        if chosen := [change for change in changes if change.kind is kind]:
+        if chosen := [change for change in diff.changes if change.kind is kind]:
             cases = count(sum(len(change.pairs) for change in chosen), "case")
-            lines += [Text(), _line(f"{heading} ({cases})", style)]
+            lines += [Text(), line(f"{heading} ({cases})", style)]
         for change in chosen:
-            lines.append(_line(f"  {change.headline}", "bold"))
-            dtypes = change.dtypes and f" in {change.dtypes}"
-            lines.append(_line(f"    {change.cause.size}{dtypes}: {change.outcomes}"))
+            lines.append(line(f"  {change.headline}", "bold"))
+            lines.append(line(f"    {change.extent}: {change.outcomes}"))
             if change.why:
-                lines.append(_line(f"    {change.why}"))
-            if kind is Kind.REGRESSION:
-                lines += _reproduce(change.cause.example)
-    if not changes:
+                lines.append(line(f"    {change.why}"))
+            lines += _tests(change.finding)
+            if kind in FAILURES:
+                lines.append(_reproduce(change.finding.example))
+    if diff.trouble:
+        lines += [Text(), line(diff.trouble, "bold red")]
+    elif not diff.changes:
         lines.append(Text("No case changed."))
-    _console(file).print(Text("\n").join(lines))
+    _print(lines, _console(file))
 
 
 def print_warnings(warnings: Sequence[str], file: TextIO) -> None:
@@ -66,108 +77,68 @@ def print_warnings(warnings: Sequence[str], file: TextIO) -> None:
 
 
 def _console(file: TextIO) -> Console:
+    console = Console(file=file, highlight=False)
+    if not console.is_terminal:
+        console.width = LOG_WIDTH
+    return console
+
+
+def _print(lines: Sequence[Text], console: Console) -> None:
     # No wrapping: a command must stay one line to be copied.
-    return Console(file=file, soft_wrap=True, highlight=False)
-
-
-def _line(text: str, style: str = "") -> Text:
-    return Text(for_log(text), style)
-
-
-def _table(table: Table, width: int) -> Iterator[Text]:
-    if not table.cells:
-        return
-    present = [section for section in table.sections if not section.absent]
-    labels = [section.title for section in table.sections]
-    labels += [f"  {dtype}" for section in present for dtype in section.rows]
-    margin = max(map(len, labels))
-    widths = [max(len(column.target), 7) + 1 for column in table.columns]
-    for columns in _that_fit(widths, width - margin) if present else ():
-        yield Text()
-        names = (f" {table.columns[index].target}".ljust(widths[index]) for index in columns)
-        yield _line(" " * margin + "".join(names).rstrip(), "bold")
-        for section in present:
-            yield _line(section.title, "bold")
-            for dtype, cells in section.rows.items():
-                row = _line(f"  {dtype}".ljust(margin))
-                for index in columns:
-                    cell = cells[index]
-                    style = _STYLES[cell.state] if cell else ""
-                    row.append(f" {_cell(cell)}".ljust(widths[index]), style)
-                row.rstrip()
-                yield row
-    for section in table.sections:
-        if section.absent:
-            yield _line(f"{section.title.ljust(margin)} not installed", "dim")
-    if present:
-        yield Text()
-        yield from _legend([cell for section in present for cell in section.cells])
-
-
-def _that_fit(widths: list[int], room: int) -> list[list[int]]:
-    blocks: list[list[int]] = []
-    for index, width in enumerate(widths):
-        if not blocks or sum(widths[i] for i in blocks[-1]) + width > room:
-            blocks.append([])
-        blocks[-1].append(index)
-    return blocks
-
-
-def _cell(cell: Cell | None) -> str:
-    if cell is None:
-        return ""
-    if cell.word == "not installed":
-        return "n/i"
-    return f"{cell.symbol} {_SHORT[cell.evidence]}{'!' if cell.unexpected else ''}"
-
-
-def _legend(cells: list[Cell]) -> Iterator[Text]:
-    words = {cell.word for cell in cells}
-    keys = [f"{SYMBOLS[state]} {state}" for state in State if state in words]
-    keys += ["n/i not installed"] * ("not installed" in words)
-    keys += ["! unexpected"] * any(cell.unexpected for cell in cells)
-    yield Text("   ".join(keys), "dim")
-    used = {cell.evidence for cell in cells}
-    for evidence, meaning in EVIDENCE_MEANINGS.items():
-        if evidence in used:
-            yield Text(f"{_SHORT[evidence]} = {evidence}: {meaning}", "dim")
+    console.print(Text("\n").join(lines), soft_wrap=True)
 
 
 def _findings(report: Report) -> Iterator[Text]:
-    unexpected = [
-        [
-            _line(f"  {cause.title}: {cause.where} ({cause.size})", "bold"),
-            _line(f"    {cause.example.outcome}: {cause.message}".removesuffix(": ")),
-            *[_line(f"    {cause.expectation}")] * bool(cause.expectation),
-            *_reproduce(cause.example),
-        ]
-        for cause in report.unexpected
-    ]
-    faults = [[_line(f"  {fault.where}: {fault.message}")] for fault in report.faults]
-    flaky = [[_line(f"  {entry.result.id}: {how}")] for entry, how in report.flaky]
-    not_run = [
-        [_line(f"  {listed(r.library for r in cause.results)}, {cause.size}: {_why_not(cause)}")]
-        for cause in report.not_run
-    ]
+    faults = [[line(f"  {fault.where}: {fault.message}")] for fault in report.faults]
+    flaky = [[line(f"  {entry.result.id}: {how}")] for entry, how in report.flaky]
     for heading, style, items in (
-        ("Unexpected results", "bold red", unexpected),
+        ("Unexpected results", "bold red", [_unexpected(one) for one in report.unexpected]),
         ("Runner faults", "bold magenta", faults),
+        ("Missing answers", "bold red", [_missing(one) for one in report.missing]),
         ("Flaky cases", "bold yellow", flaky),
-        ("Not run", "bold", not_run),
+        ("Not run", "bold", [_not_run(one) for one in report.not_run]),
     ):
         if items:
             yield from (Text(), Text(heading, style))
-            yield from (line for item in items[:MOST_ITEMS] for line in item)
+            yield from (text for item in items[:MOST_ITEMS] for text in item)
         if len(items) > MOST_ITEMS:
             yield Text(f"  and {len(items) - MOST_ITEMS} more, in the report")
 
 
-def _why_not(cause: Cause) -> str:
-    """A runner fault has just been told in full."""
-    return "runner fault" if cause.message.startswith("runner fault") else cause.message
+def _unexpected(finding: Finding) -> list[Text]:
+    lines = [
+        line(f"  {finding.title}: {finding.where} ({finding.size})", "bold"),
+        line(f"    {finding.example.outcome}: {finding.message}".removesuffix(": ")),
+        *_tests(finding),
+    ]
+    if finding.expectation:
+        lines.append(line(f"    {finding.expectation}"))
+    return [*lines, _reproduce(finding.example)]
 
 
-def _reproduce(result: Result) -> list[Text]:
-    if result.reproduce:
-        return [_line(f"    $ {result.reproduce}", "cyan")]
-    return [_line(f"    {one_line(result.id)}", "cyan")]
+def _missing(finding: Finding) -> list[Text]:
+    lines = [line(f"  {finding.shortfall}: {finding.where} ({finding.size})", "bold")]
+    # A runner fault has just been told in full.
+    if finding.message and finding.example.cause is not Cause.RUNNER_FAULT:
+        lines.append(line(f"    {finding.message}"))
+    lines += _tests(finding)
+    if finding.example.reproduce:
+        lines.append(_reproduce(finding.example))
+    return lines
+
+
+def _not_run(finding: Finding) -> list[Text]:
+    libraries = listed(result.library for result in finding.results)
+    said = finding.message or finding.example.message
+    return [line(f"  {libraries}, {finding.size}: {said}"), *_tests(finding)]
+
+
+def _tests(finding: Finding) -> list[Text]:
+    lines = [line(f"    {one_line(test)}") for test in finding.tests[:MOST_TESTS]]
+    if len(finding.tests) > MOST_TESTS:
+        lines.append(line(f"    and {count(len(finding.tests) - MOST_TESTS, 'more test')}"))
+    return lines
+
+
+def _reproduce(result: Result) -> Text:
+    return line(f"    $ {result.reproduce}" if result.reproduce else f"    {result.id}", "cyan")

@@ -82,7 +82,7 @@ def _wanted(artifact: _Artifact, name: str, branch: str) -> bool:
 
 
 def _take(github: GitHub, base: str, artifact: _Artifact, folder: Path) -> str:
-    """The folder appears whole or not at all."""
+    """Download and unpack an artifact. The folder appears whole or not at all."""
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetch-") as scratch:
         archive, unpacked = Path(scratch, "archive.zip"), Path(scratch, "records")
         try:
@@ -103,7 +103,7 @@ def _take(github: GitHub, base: str, artifact: _Artifact, folder: Path) -> str:
 
 
 def _unpack(archive: Path, folder: Path) -> int:
-    """Takes only records, under names of our own making, so no path or link in it has effect."""
+    """Extract the records under names of our own, so that no path or link in it has effect."""
     folder.mkdir()
     with zipfile.ZipFile(archive) as zipped:
         members = [one for one in zipped.infolist() if one.filename.endswith(".jsonl")]

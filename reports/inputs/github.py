@@ -3,11 +3,14 @@
 import io
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import IO, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 import requests
+from urllib3.exceptions import InvalidHeader, MaxRetryError
+from urllib3.util import Retry
 
 from gfxmatrix.matrix.errors import UsageError
 
@@ -15,6 +18,7 @@ from ..model.text import one_line
 
 ATTEMPTS = 5
 LONGEST_WAIT = 600  # seconds
+SECONDARY_LIMIT_WAIT = 60
 MOST_PAGES = 200
 MAX_PAGE_BYTES = 16 << 20
 _BROKEN_OFF = (
@@ -31,12 +35,16 @@ _Body = TypeVar("_Body")
 
 
 class Refused(UsageError):
+    """GitHub answered with an error that another attempt would not mend."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
 class GitHub:
+    """A session with the API. `say` is told of each wait."""
+
     def __init__(self, url: str, token: str, say: Callable[[str], None]) -> None:
         self.url = url.rstrip("/")
         self._token = token.strip()
@@ -59,6 +67,7 @@ class GitHub:
         return request
 
     def pages(self, path: str, kind: type[_Body]) -> Iterator[_Body]:
+        """Yield each page of an answer, decoded as `kind`."""
         url = self.url + path
         for _ in range(MOST_PAGES):
             body = io.BytesIO()
@@ -78,31 +87,38 @@ class GitHub:
         self._get(self.url + path, file, limit)
 
     def _get(self, url: str, file: IO[bytes], limit: int) -> requests.Response:
-        """Each attempt starts at the API, because a download's address lasts only a minute."""
-        for attempt in range(ATTEMPTS):
-            wait: float | None = 2**attempt
+        """Save a body in `file`, trying again as GitHub asks.
+
+        Each attempt starts at the API, because a download's address lasts only a minute. So the
+        `Retry` is stepped here: in an adapter it would repeat only the last hop, and no body.
+        """
+        retry = Retry(total=ATTEMPTS - 1, backoff_factor=1)
+        while True:
+            asked = None
             try:
                 with self._session.get(url, stream=True, timeout=(10, 60)) as response:
                     if response.ok:
                         _save(response, file, limit, url)
                         return response
-                    said = _message(response)
-                    problem = f"{response.status_code} {said}".strip()
-                    wait = _wait(response, said, attempt)
+                    status, said = response.status_code, _message(response)
+                    problem = f"{status} {said}".strip()
+                    asked = _asked_wait(response, said, retry)
+                if asked is None and status < 500:
+                    raise Refused(status, f"{url}: {problem}. {_HINTS.get(status, '')}".strip())
             # Only the kind of error: its text can hold a signed address.
             except _BROKEN_OFF as error:
                 problem = type(error).__name__
             except requests.RequestException as error:
                 raise UsageError(f"{url}: {type(error).__name__}.") from None
-            if wait is None:
-                hint = _HINTS.get(response.status_code, "")
-                raise Refused(response.status_code, f"{url}: {problem}. {hint}".strip())
+            try:
+                retry = retry.increment("GET", url)
+            except MaxRetryError:
+                raise UsageError(f"{url}: {problem}, after {ATTEMPTS} attempts.") from None
+            wait = retry.get_backoff_time() if asked is None else asked
             if wait > LONGEST_WAIT:
                 raise UsageError(f"{url}: {problem}. Try again in {wait / 60:.0f} minutes.")
-            if attempt + 1 < ATTEMPTS:
-                self._say(f"{problem}. Trying again in {wait:.0f} s.")
-                time.sleep(wait)
-        raise UsageError(f"{url}: {problem}, after {ATTEMPTS} attempts.")
+            self._say(f"{problem}. Trying again in {wait:.0f} s.")
+            time.sleep(wait)
 
 
 def _save(response: requests.Response, file: IO[bytes], limit: int, url: str) -> None:
@@ -126,15 +142,17 @@ def _message(response: requests.Response) -> str:
         return one_line(response.reason or "")
 
 
-def _wait(response: requests.Response, said: str, attempt: int) -> float | None:
-    """In the order that GitHub documents. None: another attempt would not help."""
+def _asked_wait(response: requests.Response, said: str, retry: Retry) -> float | None:
+    """Return the seconds that GitHub's rules for rate limits ask us to wait, if they apply."""
     status, headers = response.status_code, response.headers
-    if status >= 500 or status in (403, 429):
-        if (after := headers.get("retry-after", "")).isdecimal():
-            return int(after)
-        reset = headers.get("x-ratelimit-reset", "")
-        if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-            return max(int(reset) - time.time(), 0) + 1
-        if status == 429 or "rate limit" in said.lower():
-            return 60 << attempt
-    return 1 << attempt if status >= 500 else None
+    if status < 500 and status not in (403, 429):
+        return None
+    with suppress(KeyError, InvalidHeader):
+        return retry.parse_retry_after(headers["retry-after"])
+    reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(int(reset) - time.time(), 0) + 1
+    # A secondary rate limit can come as a 403 with no header, which only its text tells apart.
+    if status == 429 or "rate limit" in said.lower():
+        return SECONDARY_LIMIT_WAIT << len(retry.history)
+    return None

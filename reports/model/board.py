@@ -1,160 +1,200 @@
 """Merging: the standing result of every case, after any number of nights."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 import msgspec
 from msgspec.structs import replace
 
-from gfxmatrix.matrix.outcomes import UNANSWERED, Outcome, Verdict
+from gfxmatrix.matrix.outcomes import UNANSWERED, Cause, Outcome
 from gfxmatrix.matrix.record import Header, Record
-from gfxmatrix.matrix.results import Result
+from gfxmatrix.matrix.results import Result, unanswered
+from gfxmatrix.matrix.targets import TargetTable, known_targets
 from gfxmatrix.matrix.vocabulary import RUNNER_FAULTS
 
-from .nights import Source, into_nights, read_each
-from .states import (
-    FINE,
-    CellKey,
-    State,
-    blocked,
-    on_hardware,
-    same_builds,
-    severity,
-    speaks_of_support,
-    state_of,
-    version_changes,
-)
-
-HISTORY_NIGHTS = 90
+from .builds import Answer, commit_changes, everything_changed, same_builds, software_changes
+from .entries import HISTORY_NIGHTS, Break, Entry
+from .nights import Source, earlier_nights, into_nights, tolerated, workflow_run
+from .states import CellKey, Status, is_unexpected, on_hardware, severity, works
+from .support import lacked_by_gpu, offered_nowhere, status_of
 
 
 class Run(msgspec.Struct):
     header: Header
     night: int
-
-
-class Break(msgspec.Struct, frozen=True):
-    """When a case got worse, and what else changed then."""
-
-    run: int
-    changes: tuple[str, ...]
-
-
-class Entry(msgspec.Struct, array_like=True, gc=False):
-    """All that is remembered of one case. Runs are indices into `Board.runs`."""
-
-    result: Result
-    run: int
-    other: "Entry | None" = None
-    """The newest answer from the other kind of device, hardware or virtual."""
-    missed: Result | None = None
-    """A later attempt that gave no answer."""
-    broke: Break | None = None
-    flips: tuple[int, ...] = ()
-    """The nights on which the outcome changed, though no version and no commit did."""
-
-    @property
-    def current(self) -> Result:
-        """For formats that show no age, in which an old pass must not stand in for a new one."""
-        return (
-            self.missed
-            if self.missed and self.result.verdict is Verdict.AS_EXPECTED
-            else self.result
-        )
+    """An index into `Board.nights`."""
 
 
 class Night(msgspec.Struct):
     started: datetime
-    states: dict[CellKey, State]
-    """Of the cells that got an answer that night."""
+    statuses: dict[CellKey, Status]
+    """Of the cells that were asked about that night."""
+
+
+class LastNight(msgspec.Struct):
+    """What is kept of the latest night alone."""
+
+    before: dict[str, Entry | None] = {}
+    """For each of its cases, what stood until then."""
+    attempts: dict[str, dict[str, Result]] = {}
+    """For each job, its latest result for each case. Runs outside CI share the job ""."""
+    faults: dict[str, list[Result]] = {}
+    """For each job or run, its runner faults."""
+    dropped: list[Entry] = []
+    """Cases that it took out of the matrix."""
 
 
 class Board(msgspec.Struct):
+    """Every case that any record has mentioned, by cell. Nights are added oldest first."""
+
     runs: list[Run] = []
     nights: list[Night] = []
     cells: dict[CellKey, dict[str, Entry]] = {}
+    nowhere: set[str] = set()
+    """The ids of the cases that their library offers on no GPU."""
     warnings: list[str] = []
-    before: dict[str, Entry | None] = {}
-    """For each case of the last night, what stood until then."""
-    faults: dict[str, list[Result]] = {}
-    """Of the last night."""
-    retired: list[Result] = []
-    """Cases that the last night took out of the matrix."""
+    last: LastNight = msgspec.field(default_factory=LastNight)
 
     def entries(self) -> Iterator[Entry]:
         for cell in self.cells.values():
             yield from cell.values()
 
-    def add_night(self, records: Iterable[Record]) -> None:
-        self.before, self.faults = {}, {}
-        first_run = len(self.runs)
-        answered = {key for record in records for key in self._add_record(record)}
-        runs = self.runs[first_run:]
-        states = {key: cell_state(self.cells[key].values()) for key in answered}
-        self.nights.append(Night(runs[0].header.started if runs else datetime.now(UTC), states))
-        if len(self.nights) > HISTORY_NIGHTS:
-            self.nights[-HISTORY_NIGHTS - 1].states = {}
+    def answer(self, entry: Entry) -> Answer:
+        return Answer(entry.result, self.runs[entry.run].header)
 
-    def retire_unplanned(self, targets: Container[str]) -> None:
-        """Drop the cases that the last night did not ask of these targets."""
+    def targets(self) -> TargetTable:
+        """Return the built-in table of GPUs, with those that the records describe."""
+        return known_targets().plus(one for run in self.runs for one in run.header.targets)
+
+    def add_night(self, sources: Iterable[Source], tolerant: bool = False) -> None:
+        """Read and merge a night's records. If `tolerant`, a bad one costs only a warning."""
+        self.last = LastNight()
+        first_run = len(self.runs)
+        asked: set[CellKey] = set()
+        for source in sources:
+            with tolerated(self.warnings if tolerant else None):
+                asked |= self._add_record(source.read(), source)
+        runs = self.runs[first_run:]
+        self.nights.append(Night(runs[0].header.started if runs else datetime.now(UTC), {}))
+        self._note_statuses(asked)
+        if len(self.nights) > HISTORY_NIGHTS:
+            self.nights[-HISTORY_NIGHTS - 1].statuses = {}
+
+    def count_in_last_night(self, record: Record) -> None:
+        """Make the last night answer for a merged record, whichever night it is of."""
+        self.last.attempts[record.header.run_id] = {one.id: one for one in record.results}
+
+    def drop_unasked(self, targets: Container[str]) -> None:
+        """Forget the cases that the last night did not ask of these targets."""
         for key, cell in list(self.cells.items()):
             if key.target in targets:
-                self.retired += [cell.pop(i).result for i in list(cell) if i not in self.before]
+                gone = [cell.pop(case) for case in list(cell) if case not in self.last.before]
+                # A case that left on an earlier night was reported then.
+                self.last.dropped += [one for one in gone if one.asked == len(self.nights) - 2]
             if not cell:
                 del self.cells[key]
+        self._note_statuses(list(self.nights[-1].statuses))
 
-    def _add_record(self, record: Record) -> list[CellKey]:
-        """Returns the cells that the record answered."""
-        run = len(self.runs)
-        header = record.header
-        self.runs.append(Run(replace(header, planned=[]), len(self.nights)))
+    def miss_unasked(self, target: str, cause: Cause, why: str) -> None:
+        """Count as unanswered the known cases that the last night did not ask of a target."""
+        keys = [key for key in self.cells if key.target == target]
+        for cell in map(self.cells.__getitem__, keys):
+            for case_id, entry in cell.items():
+                if case_id not in self.last.before:
+                    self.last.before[case_id] = entry
+                    result = unanswered(entry.result, cause, why)
+                    self.last.attempts.setdefault("", {})[case_id] = result
+                    change = "missed" if entry.result.answered else "result"
+                    cell[case_id] = replace(entry, **{change: result})
+        self._note_statuses(keys)
+
+    def _note_statuses(self, keys: Iterable[CellKey]) -> None:
+        self.nowhere, targets = offered_nowhere(self.cells), self.targets()
+        for key in keys:
+            lacks = lacked_by_gpu(key, self.cells[key], targets)
+            self.nights[-1].statuses[key] = status_of(self.cells[key].values(), self.nowhere, lacks)
+
+    def _add_record(self, record: Record, source: Source) -> set[CellKey]:
+        """Merge one record, and return the cells that it asked about."""
+        run, night, header = len(self.runs), len(self.nights), record.header
+        self.runs.append(Run(replace(header, planned=[]), night))
         self.warnings += record.warnings
+        if source.in_future:
+            self.warnings.append(
+                f"{record.path} is dated {header.started:%Y-%m-%d %H:%M} UTC, in the future, so "
+                "it overrules no later failure. Set the runner's clock, and delete the record."
+            )
         # By job, because one that is run again has put its earlier faults behind it.
-        self.faults[header.job or header.run_id] = [
+        self.last.faults[header.job or header.run_id] = [
             result for result in record.results if result.outcome is Outcome.RUNNER_FAULT
         ]
-
-        answered = []
-        for key, results in _by_cell(record.results).items():
+        job = header.run_id if source.may_be_old else header.job
+        attempts, before = self.last.attempts.setdefault(job, {}), self.last.before
+        by_cell = _by_cell(record.results)
+        for key, results in by_cell.items():
             cell = self.cells.setdefault(key, {})
             for result in results:
                 old = cell.get(result.id)
-                self.before.setdefault(result.id, old)
-                new = Entry(result, run)
-                if result.flaky:
-                    new.flips = (len(self.nights),) * 2  # it failed, and then it passed
-                if old and old.result.outcome not in UNANSWERED:
-                    answers = result.outcome not in UNANSWERED
-                    new = self._merged(old, new) if answers else replace(old, missed=result)
-                cell[result.id] = new
-            if any(result.outcome not in UNANSWERED for result in results):
-                answered.append(key)
-        return answered
+                if source.may_be_old and old and old.asked == night and not _is_worse(result, old):
+                    continue
+                before.setdefault(result.id, old)
+                attempts[result.id] = result
+                cell[result.id] = self._updated(old, Entry(result, run, night))
+        return set(by_cell)
 
-    def _merged(self, old: Entry, new: Entry) -> Entry:
-        same_kind = on_hardware(old.result) == on_hardware(new.result)
-        last, other = (old, old.other) if same_kind else (old.other, old)
-        flips = old.flips + new.flips
-        if last and last.result.outcome is not new.result.outcome:
-            night = len(self.nights)
-            same_night = self.runs[last.run].night == night
-            if not self._changes(last, new):
-                flips += (night,) * (2 if same_night else 1)  # a job that was run again
-            elif same_night and severity(last.result) > severity(new.result):
-                new = Entry(last.result, last.run)  # two stacks with no names to keep them apart
-
-        if other:
-            other = Entry(other.result, other.run)
-            if self._stands(other, new):
-                new, other = other, new
-        new.other, new.flips = other, flips[-HISTORY_NIGHTS:]
-        if (now := severity(new.result)) != FINE:
-            worse = now > severity(old.result)
-            new.broke = Break(new.run, self._changes(old, new)) if worse else old.broke
+    def _updated(self, old: Entry | None, new: Entry) -> Entry:
+        result = new.result
+        has_answer = old is not None and old.result.outcome not in UNANSWERED
+        if result.outcome in UNANSWERED:
+            return self._without_answer(old, new) if old and has_answer else new
+        if result.flaky:
+            new.flips = (new.asked,) * 2  # it failed, and then it passed
+        if old and has_answer:
+            return self._merged(old, new)
+        if result.outcome is not Outcome.PASS and not works(result):
+            new.broke = Break(new.run, from_the_start=True)
         return new
 
-    def _stands(self, older: Entry, newer: Entry) -> bool:
-        """Whether an answer outlasts a newer one from the other kind of device."""
+    def _without_answer(self, old: Entry, new: Entry) -> Entry:
+        """Return the entry of a case that had an answer, after an attempt that gave none."""
+        then, now = self.runs[old.run], self.runs[new.run]
+        if then.night == now.night and then.header.job != now.header.job:
+            return old  # another job has answered it tonight
+        if new.result.excused:
+            return new
+        return replace(old, missed=new.result, asked=new.asked)
+
+    def _merged(self, old: Entry, new: Entry) -> Entry:
+        """Return the entry of a case that had an answer, after another."""
+        night = new.asked
+        same_kind = on_hardware(old.result) == on_hardware(new.result)
+        last, other = (old, old.other) if same_kind else (old.other, old)
+        flips, recoveries = old.flips + new.flips, old.recoveries
+        if last and last.result.outcome is not new.result.outcome:
+            then, now = self.answer(last), self.answer(new)
+            same_night = self.runs[last.run].night == night
+            same_software = not software_changes(then, now)
+            if same_software and works(new.result) and not works(last.result):
+                recoveries += (night,)
+            if same_software and not commit_changes(then, now):
+                flips += (night,) * (2 if same_night else 1)
+            elif same_night and workflow_run(now.header) and _is_worse(last.result, new):
+                new = Entry(last.result, last.run, night)  # two stacks with no names
+
+        if other:
+            other = Entry(other.result, other.run, night)
+            if self._outlasts(other, new):
+                new, other = other, new
+        new.other = other
+        new.flips, new.recoveries = flips[-HISTORY_NIGHTS:], recoveries[-HISTORY_NIGHTS:]
+        if not works(new.result):
+            new.broke = old.broke or Break(
+                new.run, tuple(everything_changed(self.answer(old), self.answer(new)))
+            )
+        return new
+
+    def _outlasts(self, older: Entry, newer: Entry) -> bool:
+        """Return whether an answer stands against a newer one from the other kind of device."""
         worse_by = severity(older.result) - severity(newer.result)
         if on_hardware(older.result):
             return worse_by > 0 or (worse_by == 0 and same_builds(older.result, newer.result))
@@ -162,18 +202,14 @@ class Board(msgspec.Struct):
         same_night = self.runs[older.run].night == self.runs[newer.run].night
         return same_night and worse_by > 0
 
-    def _changes(self, old: Entry, new: Entry) -> tuple[str, ...]:
-        changes = version_changes(old.result, new.result)
-        before, after = (self.runs[entry.run].header.commit[:10] for entry in (old, new))
-        if before and after and before != after:
-            changes.append(f"commit {before} → {after}")
-        return tuple(changes)
 
+def _is_worse(result: Result, entry: Entry) -> bool:
+    """Return whether a result is worse news than an entry. No answer is worse than a good one."""
 
-def cell_state(entries: Iterable[Entry]) -> State:
-    results = [entry.result for entry in entries if speaks_of_support(entry.result)]
-    outcomes = {result.outcome for result in results}
-    return state_of(outcomes, bool(outcomes & UNANSWERED) and any(map(blocked, results)))
+    def rank(one: Result) -> tuple[bool, bool, int]:
+        return is_unexpected(one), not one.answered, severity(one)
+
+    return rank(result) > rank(entry.current)
 
 
 def _by_cell(results: Iterable[Result]) -> dict[CellKey, list[Result]]:
@@ -185,8 +221,9 @@ def _by_cell(results: Iterable[Result]) -> dict[CellKey, list[Result]]:
     return {CellKey(*key): group for key, group in groups.items()}
 
 
-def board_of(sources: Iterable[Source]) -> Board:
+def board_of(sources: Sequence[Source], history: Sequence[Source] = ()) -> Board:
+    """Merge records. Those in `history` come first, whatever their dates."""
     board = Board()
-    for night in into_nights(sources):
-        board.add_night(read_each(night))
+    for night in earlier_nights(history, sources) + into_nights(sources):
+        board.add_night(night)
     return board

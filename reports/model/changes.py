@@ -4,78 +4,111 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import cached_property
+from typing import NamedTuple
 
-from gfxmatrix.matrix.outcomes import UNANSWERED, WORKING, Verdict
+from gfxmatrix.matrix.dtypes import NO_DTYPE
+from gfxmatrix.matrix.outcomes import WORKING, Verdict
 from gfxmatrix.matrix.results import Result
 
-from .causes import Cause, cause_key
-from .states import REFUSED, severity, speaks_of_support, version_changes
+from .builds import Answer, everything_changed
+from .findings import Finding, cause_key
+from .states import is_unexpected, severity, speaks_of_support, works
 from .text import listed
 
-Pair = tuple[Result | None, Result | None]
-"""One case, before and after."""
+
+class Pair(NamedTuple):
+    """One case, before and after. None means that it was not asked."""
+
+    before: Result | None
+    after: Result | None
+    flaky: bool = False
 
 
 class Kind(StrEnum):
-    """The most urgent first."""
+    """The kinds of change, most urgent first."""
 
     REGRESSION = auto()
-    VANISHED = auto()
+    """It worked, and now works less well or not at all."""
+    LOST = auto()
+    """It had an answer, was asked again, and has none."""
+    WORSE = auto()
+    """It did not work before either, and now fails in a worse or an unexpected way."""
+    NEW_FAILURE = auto()
     FIX = auto()
+    WEAKER = auto()
+    """It still passes, on weaker evidence."""
     CHANGED = auto()
     """From one failure to another that is no worse."""
     NEW = auto()
+    DROPPED = auto()
+    """It is no longer asked."""
+
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
 
 
-# What is said of some of a library's cases on a target, and of all that mattered there.
+FAILURES = frozenset({Kind.REGRESSION, Kind.WORSE, Kind.NEW_FAILURE})
+_WITH_CAUSE = FAILURES | {Kind.LOST, Kind.CHANGED}
 _VERBS = {
-    Kind.REGRESSION: ("regressed on", "lost"),
-    Kind.VANISHED: ("has no result for some cases on", "has no result on"),
-    Kind.FIX: ("was fixed on", "gained"),
-    Kind.CHANGED: ("fails differently on",) * 2,
-    Kind.NEW: ("has new cases on",) * 2,
+    Kind.REGRESSION: "regressed on",
+    Kind.LOST: "has no answer now for some cases on",
+    Kind.WORSE: "did not work before, and fails in a new way on",
+    Kind.NEW_FAILURE: "has new cases that fail on",
+    Kind.FIX: "was fixed on",
+    Kind.WEAKER: "passes with weaker evidence on",
+    Kind.CHANGED: "fails differently on",
+    Kind.NEW: "has new cases on",
+    Kind.DROPPED: "has cases that are no longer asked on",
 }
+_VERBS_FOR_WHOLE = {Kind.REGRESSION: "lost", Kind.LOST: "has no answer now on", Kind.FIX: "gained"}
 
 
 @dataclass
 class Change:
+    """Cases of one library that changed in the same way."""
+
     kind: Kind
     whole: bool
     """Whether the library as a whole came or went on these targets."""
     pairs: list[Pair]
 
     @cached_property
-    def cause(self) -> Cause:
+    def finding(self) -> Finding:
         """The cases as they are now, or as they last were."""
-        return Cause([result for before, after in self.pairs if (result := after or before)])
+        return Finding([result for pair in self.pairs if (result := pair.after or pair.before)])
 
     @property
     def headline(self) -> str:
-        example = self.cause.example
+        example = self.finding.example
         library = f"{example.library} ({example.stack})" if example.stack else example.library
-        return f"{library} {_VERBS[self.kind][self.whole]} {listed(self.cause.targets, 30)}"
+        verb = (_VERBS_FOR_WHOLE if self.whole else _VERBS)[self.kind]
+        return f"{library} {verb} {listed(self.finding.targets, 30)}"
 
     @property
-    def dtypes(self) -> str:
-        return listed(result.dtype for result in self.cause.results if result.dtype != "any")
+    def extent(self) -> str:
+        """Such as "3 cases in fp16, bf16". The targets are named if their datatypes differ."""
+        finding = self.finding
+        if len(finding.places) > 1:
+            return f"{finding.size} of {finding.where}"
+        dtypes = listed(result.dtype for result in finding.results if result.dtype != NO_DTYPE)
+        return f"{finding.size} in {dtypes}" if dtypes else finding.size
 
     @property
     def outcomes(self) -> str:
         """Such as "missing_kernels → pass (dispatched)"."""
-        before, after = zip(*self.pairs, strict=True)
-        return f"{listed(map(_outcome, before))} → {listed(map(_outcome, after))}"
+        before = listed(_outcome(pair.before) for pair in self.pairs)
+        return f"{before} → {listed(_outcome(pair.after) for pair in self.pairs)}"
 
     @property
     def why(self) -> str:
-        after = self.pairs[0][1]
-        if after is None or self.kind in (Kind.FIX, Kind.NEW):
+        if self.kind is Kind.WEAKER:
+            return self.finding.message
+        if self.kind is Kind.LOST:
+            return self.finding.message or self.finding.title
+        if self.kind not in _WITH_CAUSE:
             return ""
-        cause = self.cause
-        return f"{cause.title}: {cause.message}" if cause.message else cause.title
-
-    @property
-    def versions(self) -> list[str]:
-        return changed_versions(self.pairs)
+        return ": ".join(filter(None, (self.finding.title, self.finding.message)))
 
 
 def _outcome(result: Result | None) -> str:
@@ -84,69 +117,74 @@ def _outcome(result: Result | None) -> str:
     return f"{result.outcome} ({result.evidence})" if result.outcome in WORKING else result.outcome
 
 
-def changed_versions(pairs: Iterable[Pair]) -> list[str]:
-    found = {
-        change
-        for before, after in pairs
-        if before and after and before.versions != after.versions
-        for change in version_changes(before, after)
+def changed_settings(pairs: Iterable[tuple[Answer, Answer]]) -> list[str]:
+    """List every version, build, commit and variable that differs within some pair."""
+    # Most cases of a cell share all of these, so one of them can speak for the rest.
+    distinct = {
+        (
+            id(old.header),
+            id(new.header),
+            new.result.target,
+            new.result.stack,
+            *old.result.versions.items(),
+            *new.result.versions.items(),
+        ): (old, new)
+        for old, new in pairs
+        if old.result.answered and new.result.answered
     }
-    return sorted(found)
+    changes = (one for pair in distinct.values() for one in everything_changed(*pair))
+    return list(dict.fromkeys(changes))
 
 
-def pair_up(old: Collection[Result], new: Collection[Result]) -> list[Pair]:
-    """By id. If each side is one stack, the stacks' names need not match."""
-    across = all(len({result.stack for result in side}) == 1 for side in (old, new))
-    before, after = (
-        {r.id.rpartition("/")[0] if across and r.stack else r.id: r for r in side}
-        for side in (old, new)
-    )
-    return [(before.get(case_id), after.get(case_id)) for case_id in before | after]
-
-
-def kind_of(before: Result | None, after: Result | None) -> Kind | None:
-    answered = after is not None and after.outcome not in UNANSWERED
-    if before is None or before.outcome in UNANSWERED:
-        return Kind.NEW if answered else None
-    if after is None or not answered:
-        return Kind.VANISHED
+def kind_of(pair: Pair) -> Kind | None:
+    """Return how a case changed, or None if the change is no news."""
+    before, after, flaky = pair
+    if before is None or not before.answered:
+        if after is None or not after.answered:
+            return None
+        return Kind.NEW_FAILURE if is_unexpected(after) else Kind.NEW
+    if after is None or after.excused:
+        return Kind.DROPPED
+    if not after.answered:
+        return Kind.LOST
     if before.outcome is after.outcome:
-        return None
-    was, now = severity(before), severity(after)
-    if now > was:
-        return Kind.REGRESSION
-    if now < was and now < REFUSED:
-        return Kind.FIX
-    known_failure_changed = (
-        before.verdict is Verdict.AS_EXPECTED and after.verdict is Verdict.REGRESSION
-    )
-    return Kind.REGRESSION if known_failure_changed else Kind.CHANGED
+        is_weaker = before.evidence is not after.evidence and works(after)
+        return Kind.WEAKER if is_weaker and after.evidence.is_weaker_than(before.evidence) else None
+    if severity(after) > severity(before):
+        return Kind.REGRESSION if works(before) else Kind.WORSE
+    if severity(after) < severity(before) and works(after):
+        return None if flaky else Kind.FIX
+    if before.verdict is Verdict.AS_EXPECTED and after.verdict is Verdict.REGRESSION:
+        return Kind.WORSE
+    return Kind.CHANGED
 
 
 def compare(pairs: Collection[Pair]) -> list[Change]:
-    """`pairs` holds the unchanged cases too: they tell a lost target from a few lost cases."""
-    found = [(kind, pair) for pair in pairs if (kind := kind_of(*pair))]
+    """Group the changes among `pairs`, most urgent first.
+
+    Give the unchanged cases too: they tell a lost target from a few lost cases.
+    """
+    found = [(kind, pair) for pair in pairs if (kind := kind_of(pair))]
     if not found:
         return []
-    worked = {_place(old) for old, _ in pairs if old and _works(old)}
-    works = {_place(new) for _, new in pairs if new and _works(new)}
-    answered = {_place(new) for _, new in pairs if new and new.outcome not in UNANSWERED}
+    worked = {_place(old) for old, _, _ in pairs if old and _is_supported(old)}
+    working = {_place(new) for _, new, _ in pairs if new and _is_supported(new)}
+    answered = {_place(new) for _, new, _ in pairs if new and new.answered}
     changes: dict[tuple[object, ...], Change] = {}
-    for kind, (before, after) in found:
-        result = after or before
+    for kind, pair in found:
+        result = pair.after or pair.before
         assert result is not None
         place = _place(result)
         whole = {
-            Kind.REGRESSION: place in worked and place not in works,
-            Kind.FIX: place in works and place not in worked,
-            Kind.VANISHED: place not in answered,
+            Kind.REGRESSION: place in worked and place not in working,
+            Kind.FIX: place in working and place not in worked,
+            Kind.LOST: place not in answered,
         }.get(kind, False)
-        has_cause = after is not None and kind not in (Kind.FIX, Kind.NEW)
-        cause = cause_key(result) if has_cause else None
+        cause = cause_key(result) if kind in _WITH_CAUSE else None
         key = (kind, whole, result.library, result.stack, cause)
         if key not in changes:
             changes[key] = Change(kind, whole, [])
-        changes[key].pairs.append((before, after))
+        changes[key].pairs.append(pair)
     order = list(Kind)
     return sorted(changes.values(), key=lambda c: (order.index(c.kind), not c.whole, -len(c.pairs)))
 
@@ -155,5 +193,5 @@ def _place(result: Result) -> tuple[str, str]:
     return result.library, result.target
 
 
-def _works(result: Result) -> bool:
+def _is_supported(result: Result) -> bool:
     return result.outcome in WORKING and speaks_of_support(result)

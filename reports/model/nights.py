@@ -1,10 +1,10 @@
 """Finding records, and sorting them into nights: the runs that together answer a matrix once."""
 
+import dataclasses
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from gfxmatrix.matrix.errors import UsageError
 from gfxmatrix.matrix.record import Header, Record, read_header, read_record
 
 LONGEST_NIGHT = timedelta(hours=12)
+CLOCK_SKEW = timedelta(minutes=5)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Source:
     """A record that is read only when its turn comes, so that memory holds one at a time."""
 
@@ -26,6 +27,12 @@ class Source:
     """A hash of each planned id: 90 nights of the ids themselves would not fit in memory."""
     size: int
     read: Callable[[], Record]
+    may_be_old: bool = False
+    """Its date is wrong, and nothing else says whether it belongs to the night it was put in."""
+
+    @property
+    def in_future(self) -> bool:
+        return self.header.started > datetime.now(UTC) + CLOCK_SKEW
 
 
 def source_of(header: Header, size: int, read: Callable[[], Record]) -> Source:
@@ -33,8 +40,12 @@ def source_of(header: Header, size: int, read: Callable[[], Record]) -> Source:
     return Source(replace(header, planned=[]), hashes, size, read)
 
 
+def in_memory(record: Record) -> Source:
+    return source_of(record.header, len(record.results), lambda: record)
+
+
 def find_records(inputs: Iterable[Path], warnings: list[str] | None = None) -> list[Source]:
-    """The given files, and every record below the given folders.
+    """Return the given files, and every record below the given folders.
 
     With a list of `warnings`, what is missing or unreadable is no error.
     """
@@ -45,20 +56,15 @@ def find_records(inputs: Iterable[Path], warnings: list[str] | None = None) -> l
             raise UsageError(f"{given} holds no record (*.jsonl).")
         if warnings is None or given.exists():
             for path in paths:
-                with _tolerated(warnings):
+                with tolerated(warnings):
                     header, read = read_header(path), partial(read_record, path)
                     sources.append(source_of(header, path.stat().st_size, read))
     return sources
 
 
-def read_each(sources: Iterable[Source], warnings: list[str] | None = None) -> Iterator[Record]:
-    for source in sources:
-        with _tolerated(warnings):
-            yield source.read()
-
-
 @contextmanager
-def _tolerated(warnings: list[str] | None) -> Iterator[None]:
+def tolerated(warnings: list[str] | None) -> Iterator[None]:
+    """Turn a bad record into a warning, if there is a list to put it in."""
     try:
         yield
     except UsageError as error:
@@ -68,38 +74,84 @@ def _tolerated(warnings: list[str] | None) -> Iterator[None]:
 
 
 def in_order(sources: Iterable[Source]) -> list[Source]:
-    """Oldest first, and each run once. Of two copies of a record, the longer was taken later."""
+    """Sort runs oldest first, each once. Of two copies of a record, the longer was taken later."""
     unique = {one.header.run_id: one for one in sorted(sources, key=lambda one: one.size)}
     return sorted(unique.values(), key=lambda one: (one.header.started, one.header.run_id))
 
 
 def into_nights(sources: Iterable[Source]) -> list[list[Source]]:
-    """Oldest first.
+    """Sort records into nights, oldest first.
 
-    The jobs of one workflow run are one night. Elsewhere a night ends when a run asks again
-    what the night has already asked, or after twelve hours.
+    A record that is dated in the future could be tonight's or a year old. It joins the last
+    night, where it can make a result worse but never better.
     """
-    nights: list[list[Source]] = []
-    workflows: dict[str, list[Source]] = {}
-    asked: set[int] = set()
-    for source in in_order(sources):
-        if workflow := workflow_run(source.header):
-            if workflow not in workflows:
-                nights.append(workflows.setdefault(workflow, []))
-            workflows[workflow].append(source)
-            continue
-        if not (nights and _still_open(nights[-1], source) and asked.isdisjoint(source.cases)):
-            nights.append([])
-            asked.clear()
-        nights[-1].append(source)
-        asked.update(source.cases)
+    dated, misdated = _by_date(sources)
+    if not dated:
+        return _grouped(misdated)  # then it is this machine's clock that is wrong
+    nights = _grouped(dated)
+    nights[-1] += [dataclasses.replace(one, may_be_old=True) for one in misdated]
     return nights
+
+
+def earlier_nights(history: Iterable[Source], tonight: Sequence[Source]) -> list[list[Source]]:
+    """Sort into nights records that are known to be older than `tonight`, whatever their dates."""
+    own = {source.header.run_id for source in tonight}
+    dated, misdated = _by_date(one for one in history if one.header.run_id not in own)
+    return _grouped(misdated) + _grouped(dated)
+
+
+def nights_ending_with(sources: Iterable[Source], run_id: str) -> list[list[Source]]:
+    """Sort records into nights, given the run that has just ended."""
+    sources = in_order(sources)
+    own = [one for one in sources if one.header.run_id == run_id]
+    dated, misdated = _by_date(one for one in sources if one.header.run_id != run_id)
+    return _grouped(misdated) + _grouped(dated + own)
 
 
 def workflow_run(header: Header) -> str:
     return header.environment.get("GITHUB_RUN_ID", "")
 
 
-def _still_open(night: list[Source], source: Source) -> bool:
-    first = night[0].header
-    return not workflow_run(first) and source.header.started - first.started < LONGEST_NIGHT
+def _by_date(sources: Iterable[Source]) -> tuple[list[Source], list[Source]]:
+    """Split sorted records into those dated in the past and those dated in the future."""
+    ordered = in_order(sources)
+    past = sum(not one.in_future for one in ordered)
+    return ordered[:past], ordered[past:]
+
+
+def _grouped(sources: Iterable[Source]) -> list[list[Source]]:
+    """Group sorted records. The jobs of one workflow run are one night."""
+    nights: list[list[Source]] = []
+    workflows: dict[str, list[Source]] = {}
+    asked: set[int] = set()  # by the last of `nights`
+    for source in sources:
+        workflow = workflow_run(source.header)
+        if workflow in workflows:
+            night = workflows[workflow]
+        elif not workflow and nights and _continues(nights[-1], asked, source):
+            night = nights[-1]
+        else:
+            nights.append(night := [])
+            asked.clear()
+            if workflow:
+                workflows[workflow] = night
+        night.append(source)
+        if night is nights[-1]:
+            asked.update(source.cases)
+    return nights
+
+
+def _continues(night: list[Source], asked: set[int], source: Source) -> bool:
+    """Return whether a run adds to a night or repeats a part of it, rather than starting anew."""
+    first, command = night[0].header, source.header.command
+    if asked.issubset(source.cases):
+        return False
+    is_repeat = asked.issuperset(source.cases)
+    if any(word.partition("=")[0] == "--case" for word in command.split()) and is_repeat:
+        return True  # the command in a cell is often run the next day
+    if source.header.started - first.started >= LONGEST_NIGHT:
+        return False
+    if asked.isdisjoint(source.cases):
+        return not workflow_run(first)
+    # If the same command asks for fewer cases, the others were taken out of the matrix.
+    return not (command and command == first.command)

@@ -15,7 +15,7 @@ MOST_FOR_PAIRS = 300  # cases in a cell, past which only single axes are tried
 
 
 def which_cases(failing: Sequence[Case], others: Sequence[Case]) -> str:
-    """Axis values under which every case is among `failing`: "compute bf16; trans NT, TT"."""
+    """Name the axis values that set `failing` apart, as in "compute bf16; trans NT, TT"."""
     rules, left = separating_rules(failing, others)
     parts = _phrases(rules)
     if left:
@@ -24,7 +24,7 @@ def which_cases(failing: Sequence[Case], others: Sequence[Case]) -> str:
 
 
 def separating_rules(failing: Sequence[Case], others: Sequence[Case]) -> tuple[list[Rule], int]:
-    """Rules that fit no case among `others`, widest first, and how many cases they leave over."""
+    """Return rules that fit none of `others`, widest first, and how many cases they leave over."""
     left = [_settings(case) for case in failing]
     rules: list[Rule] = []
     for size in (1, 2):

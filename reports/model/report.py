@@ -1,31 +1,26 @@
 """Everything that a report says, worked out once for all formats."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from gfxmatrix.matrix.errors import ExitCode
-from gfxmatrix.matrix.outcomes import UNANSWERED, Outcome
-from gfxmatrix.matrix.plan import Plan
-from gfxmatrix.matrix.results import Result, exit_code
+from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
+from gfxmatrix.matrix.results import Result, exit_code, falls_short, shortfalls
+from gfxmatrix.matrix.vocabulary import RUNNER_FAULTS
 
-from .board import Board, Entry, Run
-from .causes import Cause, by_cause
-from .changes import Change, Kind, Pair, changed_versions, compare
-from .nights import find_records, in_order, into_nights, read_each
-from .states import blocked, on_hardware, same_builds
+from .board import Board, Run
+from .builds import same_builds
+from .changes import Change, Kind, Pair, changed_settings, compare
+from .entries import Entry
+from .findings import Finding, by_cause
+from .planned import Fault
+from .states import is_unexpected, on_hardware
 from .table import Table
 from .text import count, listed, one_line
 
-FLAKY_NIGHTS = 30
-ALL_WELL = "Everything that ran is as expected"
-
-
-@dataclass(frozen=True)
-class Fault:
-    where: str
-    message: str
+ALL_WELL = "As expected"
+_STRONGEST_LAST = list(reversed(Evidence))
 
 
 @dataclass(frozen=True)
@@ -36,29 +31,174 @@ class Comparison:
     virtual: Result
 
 
+@dataclass(frozen=True)
+class OwnRun:
+    """The run that writes a report, and that the report's verdict is then about."""
+
+    results: Sequence[Result]
+    exit_code: ExitCode | None = None
+    """If given, the run's real exit code, which can have reasons that are not in its record."""
+
+
 class Report:
-    def __init__(self, board: Board, silent_jobs: Mapping[str, str] = {}) -> None:
-        """`silent_jobs`: the target of each planned job that delivered no record."""
-        self.board = board
-        self.silent_jobs = silent_jobs
-        self.table = Table(board, silent_jobs.values())
+    """A board, with a verdict on its last night or on one run.
+
+    The table shows all that the board knows. The exit code, the headline, JUnit and the
+    annotations all derive from `judged` and `faults`, so that they cannot disagree.
+    """
+
+    def __init__(
+        self,
+        board: Board,
+        job_faults: Sequence[Fault] = (),
+        own: OwnRun | None = None,
+        require: Evidence | None = None,
+    ) -> None:
+        self.board, self.own, self.require = board, own, require
+        self._job_faults = job_faults
+        self.table = Table(board, [fault.where for fault in job_faults])
         self.entries = self.table.entries()
 
-    @classmethod
-    def of_night(cls, plan: Plan, tonight: Sequence[Path], history: Sequence[Path]) -> "Report":
-        """A night's report must appear whatever its jobs left behind, even nothing."""
-        board = Board()
-        delivered = in_order(find_records(tonight, board.warnings))
-        own = {source.header.run_id for source in delivered}
-        earlier = find_records(history, board.warnings)
-        for night in into_nights(one for one in earlier if one.header.run_id not in own):
-            board.add_night(read_each(night, board.warnings))
-        first = len(board.runs)
-        board.add_night(read_each(delivered, board.warnings))
-        heard = {run.header.job for run in board.runs[first:]}
-        silent = {job.name: job.target for job in plan.include if job.name not in heard}
-        board.retire_unplanned({job.target for job in plan.include} - set(silent.values()))
-        return cls(board, silent)
+    # The verdict
+
+    @cached_property
+    def judged(self) -> list[Result]:
+        """One result for each case that the verdict is about."""
+        if self.own:
+            return [result for result in self.own.results if result.suite != RUNNER_FAULTS]
+        latest: dict[str, Result] = {}
+        for attempts in self.board.last.attempts.values():
+            both = {
+                case: max(latest[case], attempts[case], key=_urgency)
+                for case in latest.keys() & attempts.keys()
+            }
+            latest |= attempts | both
+        judged = []
+        for entry in self.entries:
+            if result := latest.get(entry.result.id):
+                # A pass on the virtual device does not clear a failure on hardware.
+                outranked = result is not entry.result and not entry.missed
+                judged.append(entry.result if outranked and is_unexpected(entry.result) else result)
+        return judged
+
+    @cached_property
+    def _fault_lines(self) -> list[Result]:
+        if self.own:
+            return [one for one in self.own.results if one.outcome is Outcome.RUNNER_FAULT]
+        return [fault for job in self.board.last.faults.values() for fault in job]
+
+    @cached_property
+    def _all_lines(self) -> list[Result]:
+        return self.judged + [one for one in self._fault_lines if one.suite == RUNNER_FAULTS]
+
+    @cached_property
+    def unexpected(self) -> list[Finding]:
+        return by_cause(filter(is_unexpected, self.judged))
+
+    @cached_property
+    def lost(self) -> list[Finding]:
+        """Cases that had an answer and have none now. A single run answers only for itself."""
+        if self.own:
+            return []
+        asked = self.board.last.before
+        return by_cause(e.missed for e in self.entries if e.missed and e.result.id in asked)
+
+    @cached_property
+    def missing(self) -> list[Finding]:
+        """The other cases that stand in the way of exit 0: no answer, or too weak a one."""
+        lost = {result.id for finding in self.lost for result in finding.results}
+        short = shortfalls(self._all_lines, self.require)
+        return by_cause(
+            one
+            for one in short
+            if one.suite != RUNNER_FAULTS and one.id not in lost and not is_unexpected(one)
+        )
+
+    @cached_property
+    def not_run(self) -> list[Finding]:
+        """Cases that have no answer, and need none."""
+        red = {result.id for finding in self.lost + self.missing for result in finding.results}
+        return by_cause(one for one in self.judged if not one.answered and one.id not in red)
+
+    @cached_property
+    def faults(self) -> list[Fault]:
+        """What went wrong with runners and jobs, and with the run outside its cases."""
+        faults = []
+        if recorded := by_cause(one for one in self._fault_lines if falls_short(one)):
+            # A fault is recorded once, so the cases that it blocked tell which targets it hit.
+            blocked = [one for one in self.judged if one.cause is Cause.RUNNER_FAULT]
+            for finding in recorded:
+                hit = [one for one in blocked if finding.example.message in one.message]
+                targets = listed(result.target for result in finding.results + hit)
+                faults.append(Fault(targets, finding.message))
+        if self.own and self.own.exit_code and not exit_code(self._all_lines):
+            said = f"The run exited {self.own.exit_code:d} for a reason outside its cases."
+            faults.append(Fault("this run", f"{said} See its output."))
+        return [*faults, *self._job_faults]
+
+    @cached_property
+    def exit_code(self) -> ExitCode:
+        if self.own and self.own.exit_code is not None:
+            return self.own.exit_code
+        code = exit_code(self._all_lines, self.require)
+        if self.faults or (self.lost and not code):
+            return ExitCode.RUNNER_FAULT
+        return code
+
+    @cached_property
+    def headline(self) -> str:
+        """The verdict in a line, with the count of answers."""
+        unexpected = {result.id for finding in self.unexpected for result in finding.results}
+        regressed = sum(
+            result.id in unexpected
+            for change in self.changes
+            if change.kind is Kind.REGRESSION
+            for result in change.finding.results
+        )
+        missing = [result for finding in self.missing for result in finding.results]
+        too_weak = sum(result.answered for result in missing)
+        other = "other unexpected result" if regressed else "unexpected result"
+        counts = [
+            (regressed, "case", " regressed"),
+            (len(unexpected) - regressed, other, ""),
+            (_size(self.lost), "answer", " lost"),
+            (
+                len(self.faults),
+                "fault" if self.own and not self._fault_lines else "runner fault",
+                "",
+            ),
+            (len(missing) - too_weak, "answer", " missing"),
+            (too_weak, "answer", " weaker than required"),
+        ]
+        parts = [count(number, noun) + verb for number, noun, verb in counts if number]
+        if not self.judged and not parts:
+            return "Nothing ran"
+        answered = sum(result.answered for result in self.judged)
+        verdict = ", ".join(parts) or ALL_WELL
+        return f"{verdict} ({answered:,} of {count(len(self.judged), 'case')} answered)"
+
+    # The rest of the board
+
+    @cached_property
+    def earlier(self) -> list[Finding]:
+        """What is red on the board, and outside the verdict: other runs found it."""
+        told = {r.id for one in self.unexpected + self.lost + self.missing for r in one.results}
+        red = (
+            result
+            for cell in self.table.in_order()
+            for result in [*(entry.current for entry in cell.lost), *cell.unexpected]
+        )
+        return by_cause({one.id: one for one in red if one.id not in told}.values())
+
+    @property
+    def earlier_text(self) -> str:
+        """A sentence to go under the headline if `earlier` has anything, and else ""."""
+        if not self.earlier:
+            return ""
+        return (
+            f"The table also shows {count(_size(self.earlier), 'unexpected result')} "
+            f"or lost answers that this {'run' if self.own else 'night'} does not answer for."
+        )
 
     @cached_property
     def last_runs(self) -> list[Run]:
@@ -70,68 +210,34 @@ class Report:
         return [one_line(warning, 600) for warning in dict.fromkeys(self.board.warnings + own)]
 
     @cached_property
-    def unexpected(self) -> list[Cause]:
-        return by_cause(result for cell in self.table.in_order() for result in cell.unexpected)
-
-    @cached_property
-    def faults(self) -> list[Fault]:
-        """A fault is recorded once, so the cases that it blocked tell which targets it hit."""
-        recorded = by_cause(fault for job in self.board.faults.values() for fault in job)
-        hit = dict.fromkeys((r.message, r.target) for cause in self.not_run for r in cause.results)
-        faults = []
-        for cause in recorded:
-            targets = [result.target for result in cause.results]
-            targets += [
-                t for message, t in hit if message == f"runner fault: {cause.example.message}"
-            ]
-            faults.append(Fault(listed(targets), cause.message))
-        for name, target in self.silent_jobs.items():
-            faults.append(Fault(target, f"The job {name} delivered no record."))
-        return faults
-
-    @cached_property
-    def last_results(self) -> list[Result]:
-        """The cases of the last night: what stands, or the attempt that gave no answer."""
-        before = self.board.before
-        return [e.missed or e.result for e in self.entries if e.result.id in before]
-
-    @cached_property
-    def not_run(self) -> list[Cause]:
-        return by_cause(one for one in self.last_results if one.outcome is Outcome.NOT_RUN)
-
-    @cached_property
-    def _pairs(self) -> list[Pair]:
+    def changes(self) -> list[Change]:
+        """What the last night changed. Lost answers are told apart, since they stay news."""
         if len(self.board.nights) < 2:
             return []
-        before = self.board.before
-        pairs: list[Pair] = []
+        before, night = self.board.last.before, len(self.board.nights) - 1
+        pairs = [Pair(entry.result, None) for entry in self.board.last.dropped]
         for entry in self.entries:
-            if entry.result.id not in before:
-                pairs.append((entry.result, entry.result))
-            elif not (entry.missed and blocked(entry.missed) and self.faults):  # told as a fault
-                old = before[entry.result.id]
-                pairs.append((old.result if old else None, entry.missed or entry.result))
-        return pairs + [(result, None) for result in self.board.retired]
+            old = before.get(entry.result.id, entry)
+            pairs.append(
+                Pair(old.result if old else None, entry.result, bool(entry.flakiness(night)))
+            )
+        return compare(pairs)
 
     @cached_property
-    def changes(self) -> list[Change]:
-        """What the last night changed."""
-        return compare(self._pairs)
-
-    @cached_property
-    def version_changes(self) -> list[str]:
-        return changed_versions(self._pairs)
+    def changed_settings(self) -> list[str]:
+        """The versions, builds, commits and variables that the last night changed."""
+        board = self.board
+        return changed_settings(
+            (board.answer(old), board.answer(entry))
+            for entry in self.entries
+            if (old := board.last.before.get(entry.result.id))
+        )
 
     @cached_property
     def flaky(self) -> list[tuple[Entry, str]]:
-        since = len(self.board.nights) - FLAKY_NIGHTS
-        found = []
-        for entry in self.entries:
-            if entry.result.flaky:
-                found.append((entry, f"{entry.result.outcome}, then passed when repeated"))
-            elif len(entry.flips) > 1 and (flips := sum(n >= since for n in entry.flips)) > 1:
-                found.append((entry, f"changed outcome {flips} times with the same builds"))
-        return found
+        night = len(self.board.nights) - 1
+        suspects = (e for e in self.entries if e.flips or e.recoveries)
+        return [(entry, how) for entry in suspects if (how := entry.flakiness(night))]
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -151,30 +257,11 @@ class Report:
         total, wrong = len(self.comparisons), len(self.disagreements)
         return f"The virtual device agrees with hardware on {total - wrong:,} of {total:,} cases"
 
-    @cached_property
-    def exit_code(self) -> ExitCode:
-        """As if the last night had been one run."""
-        if self.faults:
-            return ExitCode.RUNNER_FAULT
-        return exit_code(self.last_results)
 
-    @property
-    def all_well(self) -> bool:
-        return self.headline == ALL_WELL
+def _urgency(result: Result) -> tuple[bool, bool, int]:
+    """Rank two jobs' results for one case: bad news first, and then the stronger evidence."""
+    return is_unexpected(result), falls_short(result), _STRONGEST_LAST.index(result.evidence)
 
-    @cached_property
-    def headline(self) -> str:
-        regressed = sum(len(one.pairs) for one in self.changes if one.kind is Kind.REGRESSION)
-        unexpected = sum(len(cause.results) for cause in self.unexpected)
-        parts = [
-            regressed and f"{count(regressed, 'case')} regressed",
-            unexpected and count(unexpected, "unexpected result"),
-            self.faults and count(len(self.faults), "runner fault"),
-        ]
-        if said := ", ".join(part for part in parts if isinstance(part, str)):
-            return said
-        if all(result.outcome in UNANSWERED for result in self.last_results):
-            return "Nothing ran"
-        if self.exit_code is ExitCode.RUNNER_FAULT:
-            return "The run is incomplete"
-        return ALL_WELL
+
+def _size(findings: Sequence[Finding]) -> int:
+    return sum(len(finding.results) for finding in findings)

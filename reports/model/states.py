@@ -1,18 +1,19 @@
-"""What a set of outcomes means for support, and which of two results is the worse."""
+"""The states of a cell, and which of two results is the worse."""
 
-from collections.abc import Set
 from enum import StrEnum, auto
 from functools import cache
 from typing import NamedTuple
 
-from gfxmatrix.matrix.outcomes import UNANSWERED, UNEXPECTED, WORKING, Evidence, Outcome, Role
-from gfxmatrix.matrix.results import INTERRUPTED, Result
+from gfxmatrix.matrix.outcomes import UNEXPECTED, Evidence, Outcome, Role
+from gfxmatrix.matrix.results import Result
 from gfxmatrix.matrix.targets import known_targets
 
 from .text import clean
 
 
 class CellKey(NamedTuple):
+    """The place of a cell in the support table."""
+
     target: str
     library: str
     dtype: str
@@ -27,6 +28,8 @@ def cell_of(result: Result) -> CellKey:
 
 
 class State(StrEnum):
+    """A cell's state in `support.json`. Programs rely on there being just these five."""
+
     SUPPORTED = auto()
     PARTIAL = auto()
     UNSUPPORTED = auto()
@@ -34,20 +37,74 @@ class State(StrEnum):
     UNKNOWN = auto()
 
 
-SYMBOLS = dict(zip(State, "✓◐⊘✗?", strict=True))
-STATE_MEANINGS = {
-    State.SUPPORTED: "every case that ran passed",
-    State.PARTIAL: "some cases fail or fall back",
-    State.UNSUPPORTED: "every case was refused",
-    State.BROKEN: "wrong numbers, a crash, a hang, or only errors",
-    State.UNKNOWN: "too little ran to say",
+class Status(StrEnum):
+    """What a cell tells a reader. Each is one of the five states, with the reason for it."""
+
+    SUPPORTED = auto()
+    PARTIAL = auto()
+    FALLS_BACK = auto()
+    NOT_IN_BUILD = auto()
+    GPU_CANNOT = auto()
+    UNSUPPORTED = auto()
+    BROKEN = auto()
+    LOST = auto()
+    NOT_INSTALLED = auto()
+    UNKNOWN = auto()
+
+    @property
+    def state(self) -> State:
+        return LEGEND[self].state
+
+    @property
+    def label(self) -> str:
+        return f"{LEGEND[self].symbol} {LEGEND[self].words}"
+
+
+class LegendEntry(NamedTuple):
+    state: State
+    symbol: str
+    words: str
+    meaning: str
+
+
+LEGEND = {
+    Status.SUPPORTED: LegendEntry(
+        State.SUPPORTED, "✓", "supported", "every answered case that the library offers passed"
+    ),
+    Status.PARTIAL: LegendEntry(State.PARTIAL, "◐", "partial", "some cases work and some do not"),
+    Status.FALLS_BACK: LegendEntry(
+        State.PARTIAL, "≈", "falls back", "it works, through another datatype or library"
+    ),
+    Status.NOT_IN_BUILD: LegendEntry(
+        State.UNSUPPORTED,
+        "□",
+        "not in this build",
+        "the build under test has no kernels for this GPU; another build may",
+    ),
+    Status.GPU_CANNOT: LegendEntry(
+        State.UNSUPPORTED, "⊘", "this GPU cannot", "the GPU lacks the datatype or the resources"
+    ),
+    Status.UNSUPPORTED: LegendEntry(
+        State.UNSUPPORTED, "–", "unsupported", "the library refused every case"
+    ),
+    Status.BROKEN: LegendEntry(
+        State.BROKEN, "✗", "broken", "wrong numbers, a crash, a hang, or only errors"
+    ),
+    Status.LOST: LegendEntry(
+        State.UNKNOWN, "▽", "answer lost", "it was answered before, and not when last asked"
+    ),
+    Status.NOT_INSTALLED: LegendEntry(
+        State.UNKNOWN, "·", "not installed", "the library is not on the machine"
+    ),
+    Status.UNKNOWN: LegendEntry(State.UNKNOWN, "?", "unknown", "too little ran to say"),
 }
 EVIDENCE_MEANINGS = {
-    Evidence.HARDWARE: "ran on that GPU, numbers checked",
-    Evidence.EMULATED: "ran on the CPU, numbers checked",
+    Evidence.HARDWARE: "ran on that GPU, with whatever checks the test makes",
+    Evidence.EMULATED: "the kernels ran on the CPU, with whatever checks the test makes",
     Evidence.DISPATCHED: "the real library on the virtual device, numbers not checked",
     Evidence.COMPILED: "the compiler's figures only",
 }
+CHECKED_MEANING = "of the cases that work, those whose numbers were compared with a reference"
 
 DANGEROUS = frozenset({Outcome.WRONG_RESULT, Outcome.CRASH, Outcome.TIMEOUT})
 """One such case breaks a cell: a caller cannot catch it and go on."""
@@ -61,62 +118,41 @@ _SEVERITY = (
 )
 
 
-def state_of(outcomes: Set[Outcome], incomplete: bool) -> State:
-    """`incomplete`: a runner kept some cases from answering, so nothing holds of them all."""
-    answers = outcomes - UNANSWERED
-    if answers & DANGEROUS:
-        return State.BROKEN
-    if answers & WORKING and answers != {Outcome.PASS}:
-        return State.PARTIAL
-    if incomplete or not answers:
-        return State.UNKNOWN
-    if answers & ERRORS:
-        return State.BROKEN
-    return State.SUPPORTED if answers & WORKING else State.UNSUPPORTED
-
-
 def speaks_of_support(result: Result) -> bool:
+    """Return whether the case is an ordinary one, and not a probe or a canary."""
     return result.expected is None or result.expected.role is Role.SUPPORT
 
 
 def severity(result: Result) -> int:
-    """Of an answered case. A probe or a canary is fine when it fails as it is meant to."""
+    """Rank an answer from FINE to ERRED. A probe or a canary is fine if it fails as meant."""
     if speaks_of_support(result):
         return _SEVERITY[result.outcome]
-    return ERRED if result.verdict in UNEXPECTED else FINE
+    return ERRED if is_unexpected(result) else FINE
+
+
+def works(result: Result) -> bool:
+    return severity(result) < REFUSED
+
+
+def is_unexpected(result: Result) -> bool:
+    if result.expected is None and result.outcome is Outcome.PASS:
+        return False  # most results, so worth the short cut
+    return result.verdict in UNEXPECTED
 
 
 def on_hardware(result: Result) -> bool:
     return result.device not in ("", "virtual") or result.evidence is Evidence.HARDWARE
 
 
-def not_installed(result: Result) -> bool:
-    return result.outcome is Outcome.NOT_RUN and result.message.startswith("not installed")
-
-
-def blocked(result: Result) -> bool:
-    """Whether it is a runner's doing that the case has no answer."""
-    if result.outcome is Outcome.NOT_RUN:
-        return result.message.startswith(("runner fault", INTERRUPTED))
-    return result.outcome is Outcome.RUNNER_FAULT
-
-
-def version_changes(before: Result, after: Result) -> list[str]:
-    """A worker that dies early reports fewer versions, so only shared names are compared."""
-    return [
-        f"{name} {before.versions[name]} → {version}"
-        for name, version in sorted(after.versions.items())
-        if before.versions.get(name, version) != version
-    ]
-
-
-def same_builds(one: Result, other: Result) -> bool:
-    return bool(one.versions.keys() & other.versions.keys()) and not version_changes(one, other)
+def processor_of(target: str) -> str:
+    """Return a target ID without its features. Unlike `TargetId`, this accepts any text."""
+    return target.partition(":")[0]
 
 
 def target_order(target: str) -> tuple[int, str]:
+    """Return a key that sorts targets in release order."""
     ranks = _target_ranks()
-    return ranks.get(target.partition(":")[0], len(ranks)), target
+    return ranks.get(processor_of(target), len(ranks)), target
 
 
 @cache

@@ -1,7 +1,8 @@
 """The support table: targets against library × datatype."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cache, cached_property
@@ -11,18 +12,28 @@ from pathlib import Path
 import msgspec
 
 from gfxmatrix.matrix.dtypes import DATATYPES
-from gfxmatrix.matrix.outcomes import UNANSWERED, UNEXPECTED, WORKING, Evidence, Outcome
-from gfxmatrix.matrix.results import Result
-from gfxmatrix.matrix.targets import known_targets
+from gfxmatrix.matrix.outcomes import UNANSWERED, WORKING, Evidence, Outcome
+from gfxmatrix.matrix.results import Result, falls_short
+from gfxmatrix.matrix.selectors import products_named
+from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
-from .board import HISTORY_NIGHTS, Board, Break, Entry, cell_state
+from .alternatives import Alternative, alternatives
+from .board import Board
+from .builds import build_name
+from .entries import HISTORY_NIGHTS, Break, Entry
 from .partial import which_cases
-from .states import SYMBOLS, CellKey, State, not_installed, speaks_of_support
+from .states import CellKey, State, Status, is_unexpected, processor_of, speaks_of_support, works
+from .support import lacked_by_gpu, status_of
+from .text import listed
 
+MOST_PRODUCTS = 3
 _EVIDENCE_ORDER = list(Evidence)
+_EXECUTED = (Evidence.HARDWARE, Evidence.EMULATED)
 
 
 class OfficialSupport(msgspec.Struct):
+    """The targets in AMD's compatibility matrix."""
+
     read: date
     source: str
     targets: frozenset[str]
@@ -36,62 +47,113 @@ def official_support() -> OfficialSupport:
 
 @dataclass(frozen=True)
 class Column:
+    """A target, and what the header of its column says."""
+
     target: str
     family: str
     products: tuple[str, ...]
+    asked: tuple[str, ...]
+    """The products that the user named."""
     official: bool
     """Whether AMD lists the target as supported."""
 
+    @property
+    def caption(self) -> str:
+        """The products that the user named, or else the first few, without their brand."""
+        names = [re.sub("^(Instinct|Radeon) ", "", name) for name in self.asked or self.products]
+        return listed(names, len(self.asked) or MOST_PRODUCTS)
+
 
 class Cell:
-    def __init__(self, key: CellKey, board: Board) -> None:
-        self.key = key
-        self._board = board
-        self.entries = list(board.cells[key].values())
-        self.state = cell_state(self.entries)
-        self._support = [entry for entry in self.entries if speaks_of_support(entry.result)]
-        self._answered = [e for e in self._support if e.result.outcome not in UNANSWERED]
-        self.outcomes = Counter(entry.result.outcome for entry in self._support)
-        self.unexpected = [
-            entry.result
-            for entry in self.entries
-            if (entry.result.expected or entry.result.outcome is not Outcome.PASS)
-            and entry.result.verdict in UNEXPECTED
-        ]
+    """Every case of one library and datatype on one target, and what they add up to."""
 
-    @property
-    def symbol(self) -> str:
-        return SYMBOLS[self.state]
+    def __init__(
+        self,
+        key: CellKey,
+        board: Board,
+        column: Mapping[CellKey, Mapping[str, Entry]],
+        lacks: str,
+    ) -> None:
+        self.key = key
+        self._board, self._column, self._lacks = board, column, lacks
+        self.entries = list(board.cells[key].values())
+        self.status = status_of(self.entries, board.nowhere, lacks)
+        self.state = self.status.state
+        self.lost = [entry for entry in self.entries if entry.missed]
+        self.unexpected = [e.result for e in self.entries if is_unexpected(e.result)]
+        self._support = [entry for entry in self.entries if speaks_of_support(entry.result)]
+        self._ever_answered = [e for e in self._support if e.result.outcome not in UNANSWERED]
+        self._answered = [entry.result for entry in self._ever_answered if not entry.missed]
+        self.answered, self.total = len(self._answered), len(self._support)
 
     @cached_property
-    def word(self) -> str:
-        absent = not self._answered and any(not_installed(e.result) for e in self.entries)
-        return "not installed" if absent else self.state.value
+    def outcomes(self) -> Counter[Outcome]:
+        return Counter(entry.current.outcome for entry in self._support)
+
+    @cached_property
+    def falls_short(self) -> bool:
+        """Whether some case lacks an answer that it should have, or has too weak a one."""
+        results = (entry.current for entry in self.entries)
+        return any(falls_short(one) for one in results if one.cause or one.least_evidence)
+
+    @cached_property
+    def _passes(self) -> list[Result]:
+        return [result for result in self._answered if result.outcome in WORKING]
+
+    @cached_property
+    def _failures(self) -> list[Result]:
+        """The answers that count against the cell."""
+        nowhere = self._board.nowhere
+        return [r for r in self._answered if r.outcome not in WORKING and r.id not in nowhere]
 
     @cached_property
     def evidence(self) -> Evidence:
         """The weakest behind the cell's claim: its passes, unless failures decide it."""
-        claims = [entry for entry in self._answered if entry.result.outcome in WORKING]
-        if self.state in (State.BROKEN, State.UNSUPPORTED):
-            claims = [entry for entry in self._answered if entry.result.outcome not in WORKING]
-        found = {entry.result.evidence for entry in claims}
+        by_failures = self.state in (State.BROKEN, State.UNSUPPORTED)
+        found = {result.evidence for result in (self._failures if by_failures else self._passes)}
+        if self.status is Status.BROKEN:  # which it stays, even if that answer is lost
+            found |= {entry.result.evidence for entry in self.lost if not works(entry.result)}
         return max(found, key=_EVIDENCE_ORDER.index, default=Evidence.NONE)
 
     @cached_property
+    def checked(self) -> int:
+        """How many passes had their numbers checked. We cannot tell what users' tests check."""
+        return sum(
+            result.evidence in _EXECUTED and result.suite not in (OWN_TESTS, OWN_PROGRAM)
+            for result in self._passes
+        )
+
+    @property
+    def checked_text(self) -> str:
+        """Such as "12 of 14 checked", or "" if no case of a suite passed."""
+        if all(result.suite in (OWN_TESTS, OWN_PROGRAM) for result in self._passes):
+            return ""
+        return f"{self.checked:,} of {len(self._passes):,} checked"
+
+    @property
+    def answered_text(self) -> str:
+        """Such as "3 of 4 answered", or "" if all were."""
+        return (
+            "" if self.answered == self.total else f"{self.answered:,} of {self.total:,} answered"
+        )
+
+    @cached_property
     def tested(self) -> datetime | None:
-        """The time of the oldest answer."""
-        runs = {entry.run for entry in self._answered}
-        return min((self._board.runs[run].header.started for run in runs), default=None)
+        """The time of the oldest answer, lost or not."""
+        times = {(entry.run, entry.result.answered_at) for entry in self._ever_answered}
+        runs = self._board.runs
+        return min((copied or runs[run].header.started for run, copied in times), default=None)
 
     @cached_property
     def stale(self) -> bool:
         """Whether some answer is from before the last night."""
         last = len(self._board.nights) - 1
-        return any(self._board.runs[run].night < last for run in {e.run for e in self._answered})
+        runs = {entry.run for entry in self._ever_answered}
+        return any(self._board.runs[run].night < last for run in runs)
 
     @cached_property
     def versions(self) -> dict[str, list[str]]:
-        distinct = groupby(entry.result.versions for entry in self._answered)
+        distinct = groupby(entry.result.versions for entry in self._ever_answered)
         pairs = {pair for versions, _ in distinct for pair in versions.items()}
         versions: dict[str, list[str]] = {}
         for name, version in sorted(pairs):
@@ -99,36 +161,78 @@ class Cell:
         return versions
 
     @cached_property
-    def note(self) -> str:
+    def builds(self) -> list[str]:
+        """Where the libraries that answered came from, such as "Debian"."""
+        distinct = {(e.run, e.result.library_path): e.result for e in self._ever_answered}
+        return sorted(set(map(build_name, distinct.values())) - {""})
+
+    @cached_property
+    def reason(self) -> str:
         """What keeps the cell from being plainly supported."""
-        results = [entry.result for entry in self._answered]
-        fell_back = [result for result in results if result.outcome is Outcome.FALLBACK]
-        failed = [result for result in results if result.outcome not in WORKING]
-        parts = [_which(verb, some, results) for verb, some in
-                 (("fails", failed), ("falls back", fell_back)) if some]  # fmt: skip
-        if results and len(results) < len(self._support):
-            parts.append(f"{len(results)} of {len(self._support)} cases ran")
+        if self.status is Status.NOT_IN_BUILD:
+            return f"ROCm from {listed(self.builds)} leaves it out" if self.builds else ""
+        if self.status is Status.GPU_CANNOT and self._lacks:
+            return f"no {self._lacks} instructions"
         if not self._support:
-            parts.append("probes only")
+            return "probes only"
+        fell_back = [result for result in self._passes if result.outcome is Outcome.FALLBACK]
+        nowhere = [result for result in self._answered if result.id in self._board.nowhere]
+        parts = []
+        if self.lost:
+            parts.append(f"was {_outcome_words(entry.result for entry in self.lost)}")
+        if self._failures and not self._passes:
+            parts.append(_outcome_words(self._failures))
+        elif self._failures:
+            parts.append(f"fails: {self._which(self._failures)}")
+        if fell_back and len(fell_back) < self.answered:
+            parts.append(f"falls back: {self._which(fell_back)}")
+        if nowhere and self.status is Status.SUPPORTED:
+            parts.append(f"offered on no GPU: {self._which(nowhere)}")
         return ". ".join(parts)
 
     @property
-    def broke(self) -> Break | None:
-        """The first break that has not been mended."""
-        breaks = (entry.broke for entry in self._support if entry.broke)
-        return min(breaks, key=lambda one: one.run, default=None)
+    def note(self) -> str:
+        """The reason, and the count of answers if some are missing."""
+        return ". ".join(filter(None, (self.reason, self.answered_text)))
+
+    @cached_property
+    def alternatives(self) -> list[Alternative]:
+        """What works on this GPU instead of the cases that fail."""
+        if not self._failures:
+            return []
+        return alternatives(self.key, self._failures, self._column, self._board.nowhere)
+
+    def describe(self, alternative: Alternative) -> str:
+        """Name an alternative, and say so if it is known to cover only some of the failures."""
+        failures = len(self._failures)
+        if alternative.covers in (0, failures) or not self._passes:
+            return alternative.words
+        return f"{alternative.words} (for {alternative.covers:,} of {failures:,})"
 
     @property
-    def history(self) -> list[State | None]:
-        return [night.states.get(self.key) for night in self._board.nights[-HISTORY_NIGHTS:]]
+    def instead(self) -> str:
+        """The alternatives in words, or "" if there are none."""
+        return listed(map(self.describe, self.alternatives), 3, "; ")
+
+    @cached_property
+    def breaks(self) -> dict[Break, int]:
+        """When the cases that do not work stopped working, oldest first, with their counts."""
+        nowhere = self._board.nowhere
+        breaks = (e.broke for e in self._support if e.broke and e.result.id not in nowhere)
+        return dict(sorted(Counter(breaks).items(), key=lambda item: item[0].run))
+
+    @property
+    def history(self) -> list[Status | None]:
+        return [night.statuses.get(self.key) for night in self._board.nights[-HISTORY_NIGHTS:]]
+
+    def _which(self, some: list[Result]) -> str:
+        chosen = set(map(id, some))
+        return which_cases(some, [one for one in self._answered if id(one) not in chosen])
 
 
-def _which(verb: str, some: list[Result], results: list[Result]) -> str:
-    if len(some) == len(results):
-        outcomes = Counter(result.outcome.replace("_", " ") for result in some)
-        return ", ".join(outcome for outcome, _ in outcomes.most_common())
-    chosen = set(map(id, some))
-    return f"{verb}: {which_cases(some, [one for one in results if id(one) not in chosen])}"
+def _outcome_words(results: Iterable[Result]) -> str:
+    outcomes = Counter(result.outcome.replace("_", " ") for result in results)
+    return ", ".join(outcome for outcome, _ in outcomes.most_common())
 
 
 @dataclass
@@ -145,18 +249,35 @@ class Section:
         return f"{self.library} ({self.stack})" if self.stack else self.library
 
     @property
+    def build(self) -> str:
+        """The library's version and origin, such as "5.2.0 from Debian"."""
+        cells = self.cells
+        versions = listed((one for c in cells for one in c.versions.get(self.library, ())), 3)
+        builds = listed(build for cell in cells for build in cell.builds)
+        return f"{versions} from {builds}".strip() if builds else versions
+
+    @property
     def cells(self) -> list[Cell]:
         return [cell for row in self.rows.values() for cell in row if cell]
 
     @property
     def absent(self) -> bool:
-        return all(cell.word == "not installed" for cell in self.cells)
+        return all(cell.status is Status.NOT_INSTALLED for cell in self.cells)
 
 
 class Table:
+    """A board's cells, laid out in sections of rows and in columns."""
+
     def __init__(self, board: Board, more_targets: Iterable[str] = ()) -> None:
-        self.cells = {key: Cell(key, board) for key in board.cells}
-        self.columns = _columns(board, {key.target for key in self.cells} | set(more_targets))
+        self.targets = board.targets()
+        by_target: dict[str, dict[CellKey, dict[str, Entry]]] = {name: {} for name in more_targets}
+        for key, cases in board.cells.items():
+            by_target.setdefault(key.target, {})[key] = cases
+        self.cells = {
+            key: Cell(key, board, by_target[key.target], lacked_by_gpu(key, cases, self.targets))
+            for key, cases in board.cells.items()
+        }
+        self.columns = self._columns(by_target, board)
         rank = {name: index for index, name in enumerate(DATATYPES)}
         rows = {(key.library, key.stack, key.dtype) for key in self.cells}
         sections: dict[tuple[str, str], Section] = {}
@@ -174,17 +295,19 @@ class Table:
     def entries(self) -> list[Entry]:
         return [entry for cell in self.in_order() for entry in cell.entries]
 
-
-def _columns(board: Board, names: set[str]) -> list[Column]:
-    """Families in the order of their first target, and targets in release order."""
-    table = known_targets().plus(target for run in board.runs for target in run.header.targets)
-    rank = {target.name: index for index, target in enumerate(table)}
-    families = list(dict.fromkeys([*(target.family for target in table), "Other"]))
-    ranked = []
-    for name in names:
-        processor = name.partition(":")[0]
-        facts = table.targets.get(processor)
-        family, products = (facts.family, facts.products) if facts else ("Other", ())
-        column = Column(name, family, products, processor in official_support().targets)
-        ranked.append(((families.index(family), rank.get(processor, len(rank)), name), column))
-    return [column for _, column in sorted(ranked)]
+    def _columns(self, names: Iterable[str], board: Board) -> list[Column]:
+        """Put families in the order of their first target, and targets in release order."""
+        table = self.targets
+        selectors = dict.fromkeys(word for run in board.runs for word in run.header.selectors)
+        asked = products_named(selectors, table)
+        rank = {target.name: index for index, target in enumerate(table)}
+        families = list(dict.fromkeys([*(target.family for target in table), "Other"]))
+        ranked = []
+        for name in names:
+            processor = processor_of(name)
+            facts = table.targets.get(processor)
+            family, products = (facts.family, facts.products) if facts else ("Other", ())
+            official = processor in official_support().targets
+            column = Column(name, family, products, tuple(asked.get(processor, ())), official)
+            ranked.append(((families.index(family), rank.get(processor, len(rank)), name), column))
+        return [column for _, column in sorted(ranked)]

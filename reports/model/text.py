@@ -1,7 +1,7 @@
 """Words for people, and the cleaning that keeps other people's text inert."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _CONTROL = re.compile(
@@ -11,7 +11,7 @@ _WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)")
 
 
 def clean(text: str) -> str:
-    """Without colour codes, and with every other control character spelled out."""
+    """Remove colour codes, and spell out every other control character."""
     if text.isprintable():
         return text
     text = _COLOUR.sub("", text).replace("\r\n", "\n")
@@ -24,14 +24,14 @@ def one_line(text: str, most: int = 300) -> str:
 
 
 def shortened(text: str, most: int = 4000) -> str:
-    """Clean, keeping both ends: a log names its cause at one or the other."""
+    """Clean a log and cut out its middle, since it names its cause at one end or the other."""
     if len(text) > most:
         text = f"{text[: most // 2]}\n[{len(text) - most} characters cut]\n{text[-most // 2 :]}"
     return clean(text)
 
 
 def for_log(line: str) -> str:
-    """One line that GitHub's runner cannot take for a command, in either of its syntaxes."""
+    """Return one line that GitHub's runner cannot take for a command, in either syntax."""
     return _WORKFLOW_COMMAND.sub(r"\g<0>\\", clean(line).replace("\n", " "))
 
 
@@ -39,11 +39,8 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(names: Iterable[str], most: int = 12) -> str:
+def listed(names: Iterable[str], most: int = 12, separator: str = ", ") -> str:
+    """Join the first few distinct names, and count the rest."""
     unique = list(dict.fromkeys(names))
     rest = f" and {len(unique) - most} more" if len(unique) > most else ""
-    return ", ".join(unique[:most]) + rest
-
-
-def versions_text(versions: Mapping[str, str]) -> str:
-    return ", ".join(f"{name} {version}" for name, version in sorted(versions.items()))
+    return separator.join(unique[:most]) + rest

@@ -8,12 +8,12 @@ from click.testing import CliRunner
 
 from gfxmatrix.cli import main
 from gfxmatrix.matrix.cases import make_case
-from gfxmatrix.matrix.outcomes import UNANSWERED, Evidence, Outcome, Role
+from gfxmatrix.matrix.outcomes import UNANSWERED, Cause, Evidence, Outcome, Role
 from gfxmatrix.matrix.record import FORMAT, Header, Record, RecordWriter
 from gfxmatrix.matrix.results import Expected, result_of
 from gfxmatrix.reports.formats.site import write_site
 from gfxmatrix.reports.model.board import board_of
-from gfxmatrix.reports.model.nights import source_of
+from gfxmatrix.reports.model.nights import in_memory
 from gfxmatrix.reports.model.report import Report
 
 START = datetime(2026, 3, 1, 2, tzinfo=UTC)
@@ -42,11 +42,18 @@ def result(
             "versions": {library: version},
             "reproduce": f"gfxmatrix run --target {target}",
         } | fields
+    else:
+        usual = "runner_fault" if outcome == "runner_fault" else "skipped"
+        fields["cause"] = Cause(fields.get("cause", usual))
     return result_of(case, Outcome(outcome), message, **fields)
 
 
-def expected(outcome, role="support", link=""):
-    return Expected((Outcome(outcome),), "a known reason", link, Role(role))
+def expected(outcome, role="support", link="", **fields):
+    return Expected((Outcome(outcome),), "a known reason", link, Role(role), **fields)
+
+
+def excuse(cause):
+    return Expected((), "a known reason", causes=(Cause(cause),))
 
 
 def record(*results, day=0, **fields):
@@ -69,12 +76,8 @@ def save(folder, one):
     return writer.path
 
 
-def in_memory(one):
-    return source_of(one.header, len(one.results), lambda: one)
-
-
 def report(*records):
-    return Report(board_of(map(in_memory, records)))
+    return Report(board_of([in_memory(one) for one in records]))
 
 
 def write_reports(records, out):

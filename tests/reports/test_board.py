@@ -39,7 +39,7 @@ def hardware(outcome="pass", **fields):
         ((hardware(), result()), "supported", "hardware"),
         ((hardware(), result(version="9")), "supported", "dispatched"),
         ((result("crash"), hardware()), "supported", "hardware"),
-        ((hardware(), result("runner_fault")), "supported", "hardware"),
+        ((hardware(), result("runner_fault")), "unknown", "none"),
         ((hardware("crash"), result("runner_fault"), result("not_run")), "broken", "hardware"),
     ],
 )
@@ -125,9 +125,10 @@ def test_history_says_when_a_cell_first_broke_and_what_changed():
         result("no_solution", version="5.1"),
     )
     cell = only_cell(made)
-    assert cell.history == ["broken", "supported", None, "unsupported", "unsupported"]
-    assert made.board.runs[cell.broke.run].header.started.date() == (START + timedelta(3)).date()
-    assert cell.broke.changes == ("rocblas 4.4 → 5.0",)
+    assert cell.history == ["broken", "supported", "lost", "unsupported", "unsupported"]
+    (broke,) = cell.breaks
+    assert made.board.runs[broke.run].header.started.date() == (START + timedelta(3)).date()
+    assert broke.changes == ("rocblas 4.4 → 5.0",)
 
 
 def test_flaky_needs_changes_of_outcome_that_no_version_explains():
@@ -188,16 +189,17 @@ def test_a_damaged_record_in_the_folder_costs_only_a_warning(tmp_path):
 def faulty(**header):
     """As the harness records a bad runner: one line for the cause, and each case not run."""
     fault = result("runner_fault", library="hip", dtype="any", suite="runner", message="no driver")
-    cases = [result("not_run", t, message="runner fault: no driver") for t in ("gfx950", "gfx942")]
+    blocked = {"cause": "runner_fault", "message": "runner fault: no driver"}
+    cases = [result("not_run", target, **blocked) for target in ("gfx950", "gfx942")]
     return record(fault, *cases, **header)
 
 
 def test_a_fault_is_told_once_and_has_no_cell():
     made = report(record(hardware()), faulty(day=1))
     assert [(f.where, f.message) for f in made.faults] == [("gfx950, gfx942", "no driver")]
-    assert [(c.key.library, c.state) for c in made.table.in_order()] == [
+    assert [(c.key.library, c.status) for c in made.table.in_order()] == [
         ("rocblas", "unknown"),
-        ("rocblas", "supported"),
+        ("rocblas", "lost"),
     ]
     assert (made.changes, made.exit_code) == ([], 3)
 

@@ -19,17 +19,20 @@ def diff(tmp_path):
         ("pass", "pass", "No case changed", 0),
         ("pass", "missing_kernels", "rocblas lost gfx950", 1),
         ("pass", "fallback", "rocblas regressed on gfx950", 1),
-        ("not_implemented", "crash", "rocblas regressed on gfx950", 1),
+        ("not_implemented", "crash", "rocblas did not work before", 1),
         ("missing_kernels", "pass", "rocblas gained gfx950", 0),
         ("missing_kernels", "not_implemented", "fails differently", 0),
-        ("pass", "not_run", "rocblas has no result on gfx950", 0),
-        ("pass", "runner_fault", "The runner is at fault", 0),
+        ("pass", "not_run", "rocblas has no answer now on gfx950", 3),
+        ("pass", "runner_fault", "The runner is at fault", 3),
+        ("not_run", "crash", "New failures", 1),
+        ("not_run", "pass", "rocblas has new cases", 0),
+        ("not_run", "not_run", "No case that both sides asked has an answer", 3),
     ],
 )
 def test_one_case(diff, old, new, said, exits):
     output = diff([result(old)], [result(new, version="5.1")], exits)
     assert said in output
-    assert ("rocblas 4.4 → 5.1" in output) == (new not in ("not_run", "runner_fault"))
+    assert ("rocblas 4.4 → 5.1" in output) == {old, new}.isdisjoint(["not_run", "runner_fault"])
 
 
 def test_a_target_is_lost_only_when_nothing_works_there(diff):
@@ -37,9 +40,11 @@ def test_a_target_is_lost_only_when_nothing_works_there(diff):
     assert "regressed on gfx950" in diff([result(), other], [result("crash"), other], 1)
 
 
-def test_a_case_that_is_gone_has_vanished(diff):
+def test_a_case_that_is_no_longer_asked_is_not_lost(diff):
     output = diff([result(), result(target="gfx942")], [result()], 0)
-    assert "Vanished (1 case)\n  rocblas has no result on gfx942" in output
+    assert (
+        "No longer asked (1 case)\n  rocblas has cases that are no longer asked on gfx942" in output
+    )
 
 
 def test_a_known_failure_that_changes_kind_is_a_regression(diff):

@@ -115,11 +115,11 @@ def test_junit_keeps_failure_error_and_skipped_apart(tmp_path):
     }
 
 
-@pytest.mark.parametrize(("old", "kinds"), [("pass", ["error"]), ("crash", ["failure", "error"])])
-def test_junit_shows_a_fault_and_no_older_pass(old, kinds, tmp_path):
+@pytest.mark.parametrize("old", ["pass", "crash"])
+def test_junit_shows_a_fault_and_no_older_answer(old, tmp_path):
     write_reports([record(result(old)), record(result("runner_fault"), day=1)], tmp_path)
     cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
-    assert [case[0].tag for case in cases] == kinds
+    assert [case[0].tag for case in cases] == ["error"]
 
 
 def test_the_schema_refuses_a_made_up_state(tmp_path):

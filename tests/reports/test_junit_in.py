@@ -117,7 +117,11 @@ FAILED = '<testcase name="bad"><failure message="no"/></testcase>'
         (FAILED, 1),
         (f"<testsuites><testsuite>{FAILED}</testsuite></testsuites>", 1),
         ('<testsuite name="set_up"><error message="no"/></testsuite>', 1),
-        ('<testsuite failures="1"><testcase name="bad" status="fail"/></testsuite>', 2),
+        ('<testsuite failures="1"><testcase name="bad" status="fail"/></testsuite>', 1),
+        ('<testsuite failures="1"><testcase name="bad"/></testsuite>', 2),
+        (f'{FAILED}<testsuite errors="1"><testcase name="other"/></testsuite>', 2),
+        ('<testcase name="flaky"><flakyFailure message="no"/></testcase>', 1),
+        ('<testcase time="0.000"/>', 3),
     ],
 )
 def test_no_failure_is_lost_wherever_it_stands(more, exits, tmp_path):

@@ -1,4 +1,4 @@
-"""`plan`, the report of a planned night, and the workflows that join them."""
+"""`plan`, and the workflows that run its jobs."""
 
 import json
 import os
@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from tests.conftest import needs
-from tests.reports.made_up import cli, record, result, save
+from tests.reports.made_up import cli
 
 ROOT = Path(__file__).parents[2]
 
@@ -63,48 +63,6 @@ def test_a_self_check_runs_the_virtual_device_on_the_same_runner(plan):
 def test_mistakes_in_a_plan(plan):
     assert "256 jobs" in plan("plan.cases_per_shard = 1", exits=2)
     assert "Did you mean 'container'" in plan('plan.containr = "x"', exits=2)
-
-
-@pytest.fixture
-def night(plan, tmp_path):
-    """Reports tonight's folder after a night on which everything passed."""
-    plan('targets = "gfx942 gfx950"')
-    for job, target in ("gfx942-virtual", "gfx942"), ("gfx950-hardware", "gfx950"):
-        results = result(target=target), result(target=target, dtype="bf16")
-        save(tmp_path / "history", record(*results, job=job))
-
-    def run(exits):
-        folders = ["--history", tmp_path / "history", "--out", tmp_path / "site"]
-        planned = ["--plan", tmp_path / "plan.json", "--exit-code"]
-        cli("report", tmp_path / "tonight", *folders, *planned, exits=exits)
-        cells = json.loads((tmp_path / "site/support.json").read_text())["cells"]
-        states = {f"{cell['target']} {cell['dtype']}": cell["state"] for cell in cells}
-        return states, (tmp_path / "site/summary.md").read_text()
-
-    return run
-
-
-def test_a_silent_job_is_a_fault_that_changes_no_cell(night, tmp_path):
-    save(tmp_path / "tonight", record(result("crash", "gfx942"), day=1, job="gfx942-virtual"))
-    (tmp_path / "tonight" / "killed.jsonl").touch()
-    states, summary = night(exits=3)
-    # gfx942's job ran, and no longer has the bf16 case.
-    assert states == {
-        "gfx942 fp16": "broken",
-        "gfx950 fp16": "supported",
-        "gfx950 bf16": "supported",
-    }
-    assert "The job gfx950-hardware delivered no record" in summary
-    assert "rocblas lost gfx942" in summary
-    assert "Vanished" in summary
-    assert 'errors="1"' in (tmp_path / "site/junit.xml").read_text()
-
-
-def test_last_night_does_not_stand_in_for_a_night_that_delivered_nothing(night):
-    states, summary = night(exits=3)
-    assert set(states.values()) == {"supported"}
-    assert summary.startswith("## gfxmatrix: 2 runner faults")
-    assert summary.count("as of 2026-03-01") == 4
 
 
 def workflow(name):

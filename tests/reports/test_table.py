@@ -3,10 +3,9 @@ import io
 import pytest
 
 from gfxmatrix.matrix.outcomes import Evidence
-from gfxmatrix.matrix.results import INTERRUPTED
 from gfxmatrix.matrix.targets import known_targets
 from gfxmatrix.reports.formats.terminal import print_summary
-from gfxmatrix.reports.model.causes import by_cause
+from gfxmatrix.reports.model.findings import by_cause
 from gfxmatrix.reports.model.table import official_support
 from tests.reports.made_up import expected, only_cell, record, report, result
 
@@ -38,8 +37,8 @@ def test_state(outcomes, state):
 
 
 def test_an_interrupted_cell_is_not_supported():
-    cell = cell_of(result(), result("not_run", params={"n": 2}, message=INTERRUPTED))
-    assert (cell.state, cell.note) == ("unknown", "1 of 2 cases ran")
+    cell = cell_of(result(), result("not_run", params={"n": 2}, cause="interrupted"))
+    assert (cell.state, cell.note) == ("unknown", "1 of 2 answered")
 
 
 @pytest.mark.parametrize(
@@ -101,10 +100,11 @@ def test_columns_go_by_family_and_say_what_amd_lists():
 def test_the_terminal_fits_ten_targets_and_tells_each_cause_once():
     targets = [target.name for target in known_targets() if target.family == "RDNA2"]
     targets += ["gfx1100", "gfx1150", "gfx1151"]
+    absent = {"cause": "not_installed", "message": "not installed: get it"}
     run = record(
         *(result("pass", t, "hipsparselt", "fp8_e4m3fnuz") for t in targets),
         *(result("missing_kernels", t, message=f"no file for {t}") for t in targets[-2:]),
-        *(result("not_run", t, "migraphx", message="not installed: get it") for t in targets),
+        *(result("not_run", t, "migraphx", **absent) for t in targets),
     )
     print_summary(run.results, run.header, file := io.StringIO())
     lines = file.getvalue().splitlines()
@@ -113,4 +113,8 @@ def test_the_terminal_fits_ten_targets_and_tells_each_cause_once():
     assert lines[3].count("✓ disp") == 10
     assert ["migraphx", "not", "installed"] in [line.split() for line in lines]
     assert [line for line in lines if "$" in line] == ["    $ gfxmatrix run --target gfx1150"]
-    assert lines[-1] == "  migraphx, 10 cases: not installed: get it"
+    assert lines[-3:] == [
+        "  migraphx, 10 cases: not installed: get it",
+        "",
+        "2 unexpected results (12 of 22 cases answered).",
+    ]

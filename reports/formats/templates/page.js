@@ -1,110 +1,69 @@
-"use strict";
-// The address holds all state: #q=…&state=…&evidence=…&cell=…
-// Text from records reaches the page only as text nodes.
+// The address, the keyboard and scrolling. The address holds all state:
+// #q=…&state=…&evidence=…&cell=…&case=…
 
-const root = document.documentElement;
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const [form, table, drawer] = ["filters", "table", "drawer"].map(byId);
-const heads = [...byId("targets").querySelectorAll("th")];
-const rows = [...table.querySelectorAll("tr[data-words]")];
-const cells = new Map([...table.querySelectorAll("a.cell")].map((a) => [a.dataset.cell, a]));
 const FILTERS = ["q", "state", "evidence"];
-const CASES_AT_ONCE = 100;
-
-function make(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.flat().filter(Boolean));
-  return node;
-}
-const quiet = (text) => make("span", { className: "quiet" }, text);
-const day = (time) => new Date(time).toISOString().slice(0, 10);
-const cased = (n) => `${n.toLocaleString("en")} case${n === 1 ? "" : "s"}`;
-
-function age(time) {
-  const hours = (Date.now() - new Date(time)) / 36e5;
-  if (hours < -1) return day(time);
-  if (hours < 1) return "<1 h";
-  return hours < 48 ? `${Math.round(hours)} h` : `${Math.round(hours / 24)} d`;
-}
-
-// The address
-
+const DOUBLE_CLICK_MS = 600;
+const frame = table.parentElement;
 const address = () => new URLSearchParams(location.hash.slice(1));
 
-function go(changes, method = "pushState") {
+function go(changes, method, state = history.state) {
   const next = address();
   for (const [name, value] of Object.entries(changes)) value ? next.set(name, value) : next.delete(name);
-  history[method](null, "", `#${next}`.replaceAll("%2F", "/"));
+  history[method](state, "", `#${next}`.replaceAll("%2F", "/"));
   render();
 }
+
+let filtered = null;
 
 function render() {
   const now = address();
   for (const name of FILTERS) form.elements[name].value = now.get(name) ?? "";
-  filter(...FILTERS.map((name) => form.elements[name].value));
-  show(now.get("cell"));
-}
-
-// Filters
-
-let filtered = null;
-
-// Words that name columns choose among columns, and words that name rows among rows.
-// "rocblas bf16" must both hold of a row; "mi300x mi355x" are alternatives.
-function filter(query, ...classes) {
-  if (filtered === (filtered = [query, ...classes].join("\n"))) return;
-  const tokens = (node) => node.dataset.words.toLowerCase().split(/[\s()]+/);
-  const known = new Set([...heads, ...rows].flatMap(tokens));
-  const has = (node, word) => tokens(node).some((one) => (known.has(word) ? one === word : one.includes(word)));
-  const words = query.toLowerCase().split(/[\s,]+/).filter(Boolean);
-  const forRows = words.filter((word) => rows.some((row) => has(row, word)));
-  const chosenRows = best(rows, forRows, has);
-  const chosenHeads = best(heads, words.filter((word) => !forRows.includes(word)), has);
-
-  const wanted = (cell) => cell && classes.every((name) => !name || cell.classList.contains(name));
-  const at = (row, index) => row.cells[index + 1].firstElementChild;
-  const narrowed = words.length || classes.some(Boolean);
-  heads.forEach((head, index) => {
-    head.hidden = narrowed && !(chosenHeads.has(head) && [...chosenRows].some((row) => wanted(at(row, index))));
-  });
-  let matches = 0;
-  for (const row of rows) {
-    let found = 0;
-    heads.forEach((head, index) => {
-      const cell = at(row, index);
-      row.cells[index + 1].hidden = head.hidden;
-      cell?.classList.toggle("dim", !wanted(cell));
-      if (!head.hidden && chosenRows.has(row) && wanted(cell)) found++;
-    });
-    row.hidden = !found;
-    matches += found;
+  const values = FILTERS.map((name) => form.elements[name].value);
+  if (filtered !== (filtered = values.join("\n"))) {
+    filter(...values);
+    makeTabStop([...cells.values()].find(visible));
+    measure();
   }
-  for (const body of table.tBodies) body.hidden = !body.querySelector("tr[data-words]:not([hidden])");
-  for (const family of byId("families").querySelectorAll("th")) {
-    const span = heads.filter((head) => !head.hidden && head.dataset.family === family.textContent).length;
-    Object.assign(family, { hidden: !span, colSpan: span || 1 });
-  }
-  byId("shown").value = narrowed ? `${matches} of ${cells.size} cells` : "";
-  makeTabStop([...cells.values()].find(visible));
-  measure();
+  const key = now.get("cell");
+  const isAbsent = Boolean(key) && !cells.has(key);
+  Object.assign(byId("absent"), { hidden: !isAbsent, textContent: isAbsent ? `This report has no cell ${key}.` : "" });
+  show(isAbsent ? null : key, now.get("case"));
 }
 
-// The nodes that match the most words.
-function best(nodes, words, has) {
-  const scores = nodes.map((node) => words.filter((word) => has(node, word)).length);
-  const most = Math.max(words.length ? 1 : 0, ...scores);
-  return new Set(nodes.filter((_, index) => scores[index] === most));
+// A link from elsewhere is about the table, which the findings above it may push out of view.
+function followAddress() {
+  const before = filtered;
+  render();
+  const isFiltered = FILTERS.some((name) => address().has(name));
+  if ((isFiltered && filtered !== before) || !byId("absent").hidden) byId("support").scrollIntoView();
 }
+
+// The header. CSS keeps it in view, unless the table scrolls sideways in its frame.
 
 function measure() {
-  root.classList.toggle("fits", table.offsetWidth <= table.parentElement.offsetWidth);
+  root.classList.toggle("fits", table.offsetWidth <= frame.offsetWidth);
+  pinHeader();
+}
+
+function pinHeader() {
+  const { top, height } = table.getBoundingClientRect();
+  const shift = Math.max(0, Math.min(-top, height - table.tHead.offsetHeight));
+  table.tHead.style.setProperty("--shift", `${root.classList.contains("fits") ? 0 : shift}px`);
+}
+
+// Scroll a cell clear of the header, the first column and the edges.
+function reveal(cell) {
+  const box = cell.parentElement.getBoundingClientRect();
+  const left = cell.closest("tr").cells[0].getBoundingClientRect().right;
+  const distance = (start, end, low, high) => Math.min(start - low, Math.max(0, end - high));
+  frame.scrollLeft += distance(box.left, box.right, left, frame.getBoundingClientRect().right);
+  scrollBy(0, distance(box.top, box.bottom, table.tHead.offsetHeight, root.clientHeight));
+  pinHeader();
 }
 
 // The keyboard: the table is one tab stop, and arrows move within it.
 
 let tabStop = null;
-const visible = (cell) => !cell.closest("[hidden]");
 
 function makeTabStop(cell) {
   if (tabStop) tabStop.tabIndex = -1;
@@ -112,6 +71,15 @@ function makeTabStop(cell) {
   if (cell) cell.tabIndex = 0;
 }
 
+function focusCell(cell) {
+  cell.focus({ preventScroll: true });
+  reveal(cell);
+}
+
+table.addEventListener("focusin", ({ target }) => {
+  makeTabStop(target);
+  if (target.matches(":focus-visible")) reveal(target);
+});
 table.addEventListener("keydown", (event) => {
   const step = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] }[event.key];
   const from = event.target.closest("td");
@@ -120,139 +88,100 @@ table.addEventListener("keydown", (event) => {
   let [row, column] = [rows.indexOf(from.parentElement), from.cellIndex];
   for (let place; (place = rows[(row += step[0])]?.cells[(column += step[1])]); ) {
     const cell = place.querySelector("a");
-    if (cell && visible(cell)) return makeTabStop(cell), cell.focus();
+    if (cell && visible(cell)) return focusCell(cell);
   }
-});
-
-// An opened cell
-
-let opened = null;
-
-async function show(key) {
-  if (!cells.has(key)) key = null;
-  if (key === opened) return;
-  opened = key;
-  if (!key) return drawer.close();
-  const bytes = Uint8Array.from(atob(data.cells[key]), (character) => character.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const details = await new Response(stream).json();
-  if (key !== opened) return;
-  drawer.replaceChildren(cellView(cells.get(key), details));
-  if (!drawer.open) drawer.showModal();
-}
-
-function cellView(cell, details) {
-  const head = heads[cell.parentElement.cellIndex - 1];
-  const classOf = (table) => Object.keys(table).find((name) => cell.classList.contains(name));
-  const [state, evidence] = [classOf(data.symbols), classOf(data.evidence)];
-  return make("div", {},
-    make("header", {},
-      make("div", {},
-        make("h2", { id: "drawer-title" }, `${details.title} on ${head.querySelector("b").textContent}`),
-        quiet([head.title, head.lastElementChild.textContent, details.versions].filter(Boolean).join(" · "))),
-      make("button", { type: "button", onclick: () => drawer.close() }, "Close")),
-    make("div", { className: `status ${state}` },
-      make("p", {}, make("b", {}, cell.querySelector("b").textContent), details.note && ` ${details.note}`),
-      evidence && make("p", {}, quiet(`Evidence: ${evidence} (${data.evidence[evidence]})`))),
-    details.history.length > 1 && historyView(details),
-    details.groups.map((group, index) => groupView(group, index === 0)));
-}
-
-function historyView({ history, broke }) {
-  const nights = history.map((state, index) =>
-    make("i", { className: state ?? "gap", title: `${day(data.nights[index])}: ${state ?? "no answer"}` }));
-  return make("div", {},
-    make("div", { className: "strip" }, nights),
-    make("p", {}, quiet(`${history.length} runs since ${day(data.nights[0])}`)),
-    broke && make("p", { className: "broke" },
-      make("strong", {}, `First broke on ${day(data.runs[broke.run])}. `),
-      broke.changes ? `Changed then: ${broke.changes}` : "No version changed then."));
-}
-
-function groupView(group, open) {
-  const all = [...group.cases, ...group.more];
-  const role = group.role === "support" ? "" : `, ${group.role}: no part of support`;
-  const view = make("details", { className: "group", open },
-    make("summary", {},
-      make("strong", {}, group.title), quiet(` ${cased(all.length)}${role}`),
-      group.unexpected && make("span", { className: "flag" }, "unexpected")),
-    group.expectation && make("p", {}, group.expectation, " ",
-      group.link && make("a", { href: group.link, rel: "noreferrer" }, group.link)));
-  let listed = 0;
-  const more = make("button", { type: "button", onclick: list });
-  function list() {
-    const next = all.slice(listed, listed + CASES_AT_ONCE);
-    view.append(...next.map((one, index) => caseView(one, listed + index === 0)), more);
-    listed += next.length;
-    Object.assign(more, { hidden: listed === all.length, textContent: `${all.length - listed} more` });
-  }
-  list();
-  return view;
-}
-
-function caseView(one, open) {
-  if (typeof one === "string") return make("p", { className: "name" }, one);
-  const how = [one.evidence !== "none" && one.evidence, one.flaky && "flaky",
-    one.cached && "cached", day(data.runs[one.run])];
-  return make("details", { className: "case", open },
-    make("summary", {}, one.name, quiet(` · ${how.filter(Boolean).join(" · ")}`)),
-    make("div", {},
-      one.message && make("p", {}, one.message),
-      one.bar && barView(...one.bar),
-      one.native && make("pre", {}, one.native),
-      [one.reproduce, one.bench].filter(Boolean).map(commandView),
-      make("dl", { className: "facts" },
-        one.facts.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, text)]))));
-}
-
-function barView(resource, required, limit) {
-  const part = (amount) => make("i", { style: `width:${(100 * amount) / Math.max(required, limit)}%` });
-  const figures = `${required.toLocaleString("en")} required, limit ${limit.toLocaleString("en")}`;
-  return make("div", {},
-    make("div", { className: "bar" }, part(Math.min(required, limit)), required > limit && part(required - limit)),
-    quiet(`${resource ?? "resource"}: ${figures} (${Math.round((100 * required) / limit)}%)`));
-}
-
-function commandView(command) {
-  const text = make("pre", {}, command);
-  async function copy({ target }) {
-    getSelection().selectAllChildren(text);
-    try {
-      await navigator.clipboard.writeText(command);
-      target.textContent = "Copied";
-    } catch {
-      target.textContent = "Selected"; // browsers keep the clipboard from pages served over plain HTTP
-    }
-  }
-  return make("div", { className: "command" }, text, make("button", { type: "button", onclick: copy }, "Copy"));
-}
-
-// Wiring
-
-root.classList.add("scripted");
-for (const cell of cells.values()) cell.tabIndex = -1;
-for (const time of table.querySelectorAll("time")) {
-  Object.assign(time, { textContent: age(time.dateTime), title: `Tested ${time.dateTime}` });
-}
-form.addEventListener("submit", (event) => event.preventDefault());
-form.addEventListener("input", ({ target }) => go({ [target.name]: target.value }, "replaceState"));
-document.addEventListener("click", (event) => {
-  const link = event.target.closest('a[href^="#cell="]');
-  if (event.target === drawer) drawer.close(); // the backdrop
-  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  event.preventDefault();
-  go({ cell: new URLSearchParams(link.hash.slice(1)).get("cell") });
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || drawer.open || event.target.matches("input")) return;
   event.preventDefault();
   form.elements.q.focus();
 });
-drawer.addEventListener("close", () => opened && !drawer.open && go({ cell: null }));
+
+// Opening and closing a cell
+
+let opened = null;
+let opener = null;
+let openedAt = 0;
+let pressedBackdrop = false;
+
+async function show(key, wanted) {
+  const shown = key && `${key}\n${wanted}`;
+  if (shown === opened) return;
+  opened = shown;
+  if (!key) return drawer.close();
+  const details = await detailsOf(key);
+  if (shown !== opened) return;
+  drawer.replaceChildren(cellView(cells.get(key), details, wanted));
+  opener ??= cells.get(key);
+  if (!drawer.open) drawer.showModal();
+  drawer.querySelector("header button").focus();
+  drawer.scrollTop = 0;
+  drawer.querySelector(".wanted > :is(.case, .name)")?.scrollIntoView({ block: "nearest" });
+}
+
+drawer.addEventListener("close", () => {
+  if (drawer.open) return; // another cell has opened since
+  if (opener && visible(opener)) table.contains(opener) ? focusCell(opener) : opener.focus();
+  opener = null;
+  if (!opened) return; // the address has already moved on
+  opened = null;
+  // Undo the step that opened it, so that Back leaves the page rather than reopening the cell.
+  if (history.state?.openedHere) history.back();
+  else go({ cell: null, case: null }, "replaceState");
+});
+drawer.addEventListener("pointerdown", ({ target }) => (pressedBackdrop = target === drawer));
+document.addEventListener("click", (event) => {
+  // The second click of a double click lands on the panel that the first has opened.
+  if (event.detail > 1 && event.timeStamp - openedAt < DOUBLE_CLICK_MS) {
+    event.preventDefault();
+    return event.stopPropagation();
+  }
+  // A drag that only ends on the backdrop is selecting text.
+  if (event.target === drawer && pressedBackdrop) return drawer.close();
+  const link = event.target.closest('a[href^="#cell="]');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const wanted = new URLSearchParams(link.hash.slice(1));
+  const place = { cell: wanted.get("cell"), case: wanted.get("case") };
+  if (opened) return go(place, "replaceState");
+  [opener, openedAt] = [link, event.timeStamp];
+  go(place, "pushState", { openedHere: true });
+}, { capture: true });
+
+// The theme
+
+function remembered(theme) {
+  try {
+    if (theme) localStorage.setItem("gfxmatrix-theme", theme);
+    return localStorage.getItem("gfxmatrix-theme");
+  } catch {
+    return theme; // a browser may deny a page its storage
+  }
+}
+
 byId("theme").addEventListener("click", () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  root.dataset.theme = remembered((root.dataset.theme ?? system) === "dark" ? "light" : "dark");
 });
-addEventListener("hashchange", render);
+
+// Start
+
+function age(time) {
+  const hours = (Date.now() - new Date(time)) / 36e5;
+  if (hours < -1) return time.slice(0, 10);
+  if (hours < 1) return "<1 h";
+  return hours < 48 ? `${Math.round(hours)} h` : `${Math.round(hours / 24)} d`;
+}
+
+root.classList.add("scripted");
+if (remembered()) root.dataset.theme = remembered();
+for (const cell of cells.values()) cell.tabIndex = -1;
+for (const time of table.querySelectorAll("time")) {
+  Object.assign(time, { textContent: age(time.dateTime), title: `Tested ${time.dateTime}` });
+}
+form.addEventListener("submit", (event) => event.preventDefault());
+form.addEventListener("input", ({ target }) => go({ [target.name]: target.value }, "replaceState"));
+addEventListener("hashchange", followAddress);
 addEventListener("resize", measure);
-render();
+addEventListener("scroll", pinHeader, { passive: true });
+followAddress();

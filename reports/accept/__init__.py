@@ -1,0 +1,1 @@
+"""Keeps the expectations in a matrix file in step with the results of a run."""

@@ -1,0 +1,110 @@
+"""What works on a GPU instead of a cell's failing cases, from the records alone."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.results import Result
+
+from .entries import Entry
+from .states import CellKey, speaks_of_support
+from .text import listed
+
+_OTHER_FLAVOUR = {
+    "fp8_e4m3": "fp8_e4m3fnuz",
+    "fp8_e5m2": "fp8_e5m2fnuz",
+    "fp8_e4m3fnuz": "fp8_e4m3",
+    "fp8_e5m2fnuz": "fp8_e5m2",
+}
+_TRANSPOSES = ("NN", "NT", "TN", "TT")
+Cases = Mapping[str, Entry]
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """Something that passed on the same GPU."""
+
+    cell: CellKey
+    words: str
+    """How it differs from what failed, such as "rocblas" or "trans TN"."""
+    covers: int
+    """How many of the failing cases passed in this form. 0 if only others of their kind ran."""
+
+
+def alternatives(
+    key: CellKey,
+    failing: Sequence[Result],
+    column: Mapping[CellKey, Cases],
+    nowhere: Container[str],
+) -> list[Alternative]:
+    """Return the alternatives to `failing`, best first. `column` has the cells of their GPU."""
+    found = list(_other_transposes(key, failing, column[key]))
+    for other, cases in column.items():
+        if other != key and other.dtype in (key.dtype, _OTHER_FLAVOUR.get(key.dtype)):
+            covers = _covers(failing, other, cases, nowhere)
+            if covers is not None:
+                found.append(Alternative(other, _difference(key, other), covers))
+
+    def distance(one: Alternative) -> int:
+        return sum(ours != theirs for ours, theirs in zip(key, one.cell, strict=True))
+
+    # Two changes at once are worth naming only where no single change helps.
+    nearest = max(1, min(map(distance, found), default=1))
+    found = [one for one in found if distance(one) <= nearest]
+    return sorted(found, key=lambda one: (-one.covers, distance(one), one.words))
+
+
+def _covers(
+    failing: Sequence[Result], other: CellKey, cases: Cases, nowhere: Container[str]
+) -> int | None:
+    """Count the failing problems that pass in another cell. None if it is no alternative."""
+    same = [entry for result in failing if (entry := cases.get(_id_in(result, other)))]
+    if same:
+        return sum(map(_passes, same)) or None
+    # It was asked none of them, as happens between suites. It still helps if both cells
+    # multiply matrices, and it passes every product that it offers.
+    products = [
+        entry
+        for entry in cases.values()
+        if "shape" in entry.result.params and entry.result.id not in nowhere
+    ]
+    is_product = any("shape" in result.params for result in failing)
+    # A sparse product cannot stand in for a dense one.
+    if any("sparse" in entry.result.params for entry in products):
+        return None
+    return 0 if is_product and products and all(map(_passes, products)) else None
+
+
+def _id_in(result: Result, cell: CellKey) -> str:
+    """Return the id of the same problem in another cell of the same GPU."""
+    axes = result.id.split("/")[4 : -1 if result.stack else None]
+    if cell.dtype != result.dtype:  # the second operand changes its flavour too
+        pairs = (axis.partition(":") for axis in axes)
+        axes = [f"{name}:{_OTHER_FLAVOUR.get(value, value)}" for name, _, value in pairs]
+    if cell.stack:
+        axes.append(f"stack:{cell.stack}")
+    return "/".join([result.suite, cell.target, cell.library, cell.dtype, *axes])
+
+
+def _other_transposes(
+    key: CellKey, failing: Sequence[Result], cases: Cases
+) -> Iterator[Alternative]:
+    covers = dict.fromkeys(_TRANSPOSES, 0)
+    for result in failing:
+        if own := result.params.get("trans"):
+            for trans in _TRANSPOSES:
+                entry = cases.get(result.id.replace(f"/trans:{own}", f"/trans:{trans}"))
+                covers[trans] += entry is not None and _passes(entry)
+    if most := max(covers.values()):
+        yield Alternative(key, f"trans {listed(t for t in covers if covers[t] == most)}", most)
+
+
+def _passes(entry: Entry) -> bool:
+    return entry.current.outcome is Outcome.PASS and speaks_of_support(entry.result)
+
+
+def _difference(key: CellKey, other: CellKey) -> str:
+    words = [theirs for ours, theirs in zip(key[1:3], other[1:3], strict=True) if ours != theirs]
+    if other.stack != key.stack:
+        words.append(f"in {other.stack or 'the unnamed stack'}" if words else other.stack)
+    return " ".join(words) or "the unnamed stack"

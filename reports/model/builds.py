@@ -1,0 +1,110 @@
+"""What stood behind an answer (versions, build, machine and commit), and what changed in it."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gfxmatrix.matrix.record import Header
+from gfxmatrix.matrix.results import Result
+from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
+
+from .states import on_hardware
+
+_BUILDS = {
+    "amd": "AMD's packages",
+    "therock": "TheRock",
+    "pytorch": "a PyTorch wheel",
+    "debian": "Debian",
+    "conda": "conda",
+}
+# Triton, and users' own libraries, do not come with ROCm.
+_ROCM_LIBRARY = re.compile(r"(roc|hip)\w+|migraphx|miopen|rccl")
+# These differ from one CI job to the next, and change no answer.
+_INCIDENTAL = ("GITHUB_", "RUNNER_")
+
+
+class Answer(NamedTuple):
+    """A result, with the header of the run that gave it."""
+
+    result: Result
+    header: Header
+
+
+def build_name(result: Result) -> str:
+    """Return where the ROCm library that answered came from, such as "Debian", or else ""."""
+    if not _ROCM_LIBRARY.fullmatch(result.library) or result.suite in (OWN_TESTS, OWN_PROGRAM):
+        return ""
+    # Older records do not name the build, but only Debian's lives in the multiarch folder.
+    is_debian = result.library_path.startswith("/usr/lib/x86_64-linux-gnu/")
+    return _BUILDS.get(result.versions.get("build", "debian" if is_debian else ""), "")
+
+
+def versions_text(versions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in sorted(_readable(versions).items()))
+
+
+def platform_of(answer: Answer) -> dict[str, str]:
+    """Return the product, driver, firmware and partition mode of the GPU that answered."""
+    result, platforms = answer.result, answer.header.platforms
+    if not on_hardware(result):
+        return {}
+    return platforms.get(f"{result.target} in {result.stack}") or platforms.get(result.target, {})
+
+
+def version_changes(before: Result, after: Result) -> list[str]:
+    """List the versions that differ. A worker that dies early reports fewer, which is no change."""
+    return _differences(before.versions, after.versions)
+
+
+def same_builds(one: Result, other: Result) -> bool:
+    return bool(one.versions.keys() & other.versions.keys()) and not version_changes(one, other)
+
+
+def software_changes(before: Answer, after: Answer) -> list[str]:
+    """List what differs in the software and the machine, leaving out the user's own commit."""
+    return _differences(_software(before), _software(after))
+
+
+def commit_changes(before: Answer, after: Answer) -> list[str]:
+    old, new = ({"commit": answer.header.commit[:10]} for answer in (before, after))
+    return _differences(old, new)
+
+
+def everything_changed(before: Answer, after: Answer) -> list[str]:
+    """List every recorded difference between the settings of two answers."""
+    old, new = (_variables(answer.header) for answer in (before, after))
+    unset = dict.fromkeys(old | new, "unset")
+    variables = _differences(unset | old, unset | new)
+    return software_changes(before, after) + commit_changes(before, after) + variables
+
+
+def _software(answer: Answer) -> dict[str, str]:
+    # The result's versions come last: they are of what the worker really loaded.
+    return answer.header.versions | platform_of(answer) | _readable(answer.result.versions)
+
+
+def _readable(versions: Mapping[str, str]) -> dict[str, str]:
+    """Spell out the kind of build, which the record keeps among the versions."""
+    return {
+        ("ROCm from" if name == "build" else name): _BUILDS.get(version, version)
+        for name, version in versions.items()
+    }
+
+
+def _variables(header: Header) -> dict[str, str]:
+    return {
+        name: value or '""'
+        for name, value in header.environment.items()
+        if not name.startswith(_INCIDENTAL)
+    }
+
+
+def _differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """Compare the names that have a value on both sides."""
+    if before == after:
+        return []
+    return [
+        f"{name} {before[name]} → {value}"
+        for name, value in sorted(after.items())
+        if value and before.get(name) and before[name] != value
+    ]

@@ -1,0 +1,119 @@
+"""Deciding the status of a cell from the results of its cases."""
+
+from collections.abc import Collection, Container, Mapping
+
+from gfxmatrix.matrix.outcomes import WORKING, Cause, Outcome, Verdict
+from gfxmatrix.matrix.results import Result, falls_short
+from gfxmatrix.matrix.selectors import CAPABILITIES
+from gfxmatrix.matrix.targets import TargetTable
+
+from .entries import Entry
+from .states import DANGEROUS, ERRORS, CellKey, Status, processor_of, speaks_of_support
+
+Cells = Mapping[CellKey, Mapping[str, Entry]]
+
+_REFUSALS = frozenset({Outcome.NOT_IMPLEMENTED, Outcome.NO_SOLUTION})
+# The datatypes that only some GPUs have, and the selector that names those GPUs.
+_NEEDS = {
+    "fp8_e4m3": "fp8_ocp",
+    "fp8_e5m2": "fp8_ocp",
+    "fp8_e4m3fnuz": "fp8_fnuz",
+    "fp8_e5m2fnuz": "fp8_fnuz",
+    "mxfp4": "mxfp4",
+    "tf32": "tf32",
+}
+_INSTRUCTIONS = {"fp8_ocp": "OCP fp8", "fp8_fnuz": "FNUZ fp8"}
+
+
+def lacked_by_gpu(key: CellKey, cases: Mapping[str, Entry], targets: TargetTable) -> str:
+    """Name the instructions that a cell needs and its GPU lacks, such as "OCP fp8", or return "".
+
+    This only explains a refusal that was seen. It never decides whether a case works.
+    """
+    target = targets.targets.get(processor_of(key.target))
+    if target is None or target.fp8 == "unknown":
+        return ""
+    if not target.sparse and all("sparse" in entry.result.params for entry in cases.values()):
+        return "sparse matrix"
+    needed = _NEEDS.get(key.dtype)
+    return _INSTRUCTIONS.get(needed, needed) if needed and not CAPABILITIES[needed](target) else ""
+
+
+def mixes_fp8_flavours(result: Result) -> bool:
+    """Return whether one operand is OCP fp8 and the other FNUZ, which no GPU can multiply."""
+    second = _NEEDS.get(str(result.params.get("b")))
+    return second is not None and {_NEEDS.get(result.dtype), second} == {"fp8_ocp", "fp8_fnuz"}
+
+
+def offered_nowhere(cells: Cells) -> set[str]:
+    """Return the ids of the cases that their library refuses on every GPU.
+
+    Only cells in which something works are consulted, since the others refuse everything.
+    """
+    rows: dict[tuple[str, ...], dict[str, Mapping[str, Entry]]] = {}
+    for key, cell in cells.items():
+        if any(entry.result.outcome in WORKING for entry in cell.values()):
+            rows.setdefault(key[1:], {})[key.target] = cell
+    return {
+        entry.result.id
+        for row in rows.values()
+        for cell in row.values()
+        for entry in cell.values()
+        if entry.result.outcome in _REFUSALS and _is_refused_everywhere(entry.result, row)
+    }
+
+
+def _is_refused_everywhere(result: Result, row: Mapping[str, Mapping[str, Entry]]) -> bool:
+    suite, _, rest = result.id.split("/", 2)
+    refusals: dict[str, Outcome] = {}
+    for target, cell in row.items():
+        entry = cell.get(f"{suite}/{target}/{rest}")
+        if entry is None or not entry.result.answered:
+            continue
+        if entry.result.outcome not in _REFUSALS or entry.once_worked:
+            return False
+        refusals[processor_of(target)] = entry.result.outcome
+    expected = result.expected
+    is_documented = expected and expected.every_target and result.verdict is Verdict.AS_EXPECTED
+    if is_documented or mixes_fp8_flavours(result):
+        return True
+    # One GPU says nothing of the others, and a missing algorithm is a gap in one GPU's tuning.
+    return len(refusals) > 1 and Outcome.NO_SOLUTION not in refusals.values()
+
+
+def status_of(entries: Collection[Entry], nowhere: Container[str], lacks: str) -> Status:
+    """Return a cell's status. `lacks` is what `lacked_by_gpu` says of the cell."""
+    counted = [e for e in entries if speaks_of_support(e.result) and e.result.id not in nowhere]
+    if any(entry.result.outcome in DANGEROUS for entry in counted):
+        return Status.BROKEN  # even if the answer has since been lost
+    results = [entry.missed or entry.result for entry in counted]
+    outcomes = {result.outcome for result in results}
+    gaps = []
+    if not outcomes.isdisjoint((Outcome.NOT_RUN, Outcome.RUNNER_FAULT)):
+        gaps = [result for result in results if not result.answered]
+        outcomes -= {result.outcome for result in gaps}
+    if outcomes & WORKING and outcomes - WORKING:
+        return Status.PARTIAL
+    if gaps and any(entry.missed for entry in counted):
+        return Status.LOST
+    if not outcomes and any(gap.cause is Cause.NOT_INSTALLED for gap in gaps):
+        return Status.NOT_INSTALLED
+    if not outcomes or any(map(falls_short, gaps)):
+        return Status.UNKNOWN
+    if outcomes <= WORKING:
+        return Status.FALLS_BACK if Outcome.FALLBACK in outcomes else Status.SUPPORTED
+    return _why_nothing_works([result for result in results if result.answered], lacks)
+
+
+def _why_nothing_works(results: Collection[Result], lacks: str) -> Status:
+    outcomes = {result.outcome for result in results}
+    errors = [result for result in results if result.outcome in ERRORS]
+    # Some libraries refuse a datatype that the GPU lacks with a general error.
+    if errors and not (lacks and all(one.verdict is Verdict.AS_EXPECTED for one in errors)):
+        return Status.BROKEN
+    # A library can build tf32 from other instructions, so another build may well have it.
+    if Outcome.MISSING_KERNELS in outcomes and lacks in ("", "tf32"):
+        return Status.NOT_IN_BUILD
+    if lacks or outcomes == {Outcome.OUT_OF_RESOURCES}:
+        return Status.GPU_CANNOT
+    return Status.UNSUPPORTED
