@@ -113,7 +113,7 @@ def test_an_interrupted_command_is_not_an_unexpected_result(monkeypatch):
 
 
 def test_a_folder_does_not_differ_from_itself(tmp_path):
-    for day, outcome in enumerate(["pass", "not_run"]):
+    for day, outcome in enumerate(["pass", "not_run", "crash"]):
         save(tmp_path, record(result(outcome), day=day))
     assert "No case changed" in cli("diff", tmp_path, tmp_path).output
 

@@ -142,6 +142,7 @@ def _case(entry: Entry, board: Board) -> dict[str, Any]:
     started = answer.answered_at or board.runs[entry.run].header.started
     facts = {
         "Case": result.id,
+        "Outcome": f"{result.outcome} ({result.cause})" if result.cause else result.outcome,
         "Line": result.location,
         "Kernel": result.kernel,
         "Versions": versions_text(result.versions),

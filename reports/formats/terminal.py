@@ -120,7 +120,7 @@ def _missing(finding: Finding) -> list[Text]:
     lines = [line(f"  {finding.shortfall}: {finding.where} ({finding.size})", "bold")]
     # A runner fault has just been told in full.
     if finding.message and finding.example.cause is not Cause.RUNNER_FAULT:
-        lines.append(line(f"    {finding.message}"))
+        lines.append(line(f"    {finding.example.outcome}: {finding.message}"))
     lines += _tests(finding)
     if finding.example.reproduce:
         lines.append(_reproduce(finding.example))

@@ -15,6 +15,7 @@ from ..model.table import Cell, Column, Section, Table
 from ..model.text import for_log, listed
 
 MOST_NOTES = 8
+NARROWEST_COLUMN = 7
 _STYLES = {
     Status.SUPPORTED: "green",
     Status.PARTIAL: "yellow",
@@ -46,12 +47,13 @@ def print_table(table: Table, console: Console) -> None:
     widths = {column: max(map(len, _heading(column))) for column in table.columns}
     for column in table.columns:
         own = (text.cell_len for key, text in texts.items() if key.target == column.target)
-        widths[column] = max(widths[column], *own, 0)
+        widths[column] = max(widths[column], NARROWEST_COLUMN, *own)
     for columns in _blocks(widths, console.width - margin) if present else ():
         grid = rich_table.Table(box=None, padding=(0, 0, 0, 1), pad_edge=False)
         grid.add_column(max_width=margin, overflow="fold")
         for column in columns:
-            grid.add_column(Text("\n").join(map(line, _heading(column))), vertical="top")
+            heading = Text("\n").join(map(line, _heading(column)))
+            grid.add_column(heading, width=widths[column])
         for section in present:
             grid.add_row(line(section.title, "bold"))
             for dtype, cells in section.rows.items():
