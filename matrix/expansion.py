@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from .cases import Case, case_from_id, make_case
 from .errors import UsageError
 from .file import Matrix
-from .grids import Grid, read_grid
+from .grids import MAX_CASES, Grid, read_grid
 from .matching import MatchIndex, compatible_ids
 from .schema import located
 from .selectors import select
-
-MAX_CASES = 1_000_000
 
 
 @dataclass(frozen=True)

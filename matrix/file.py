@@ -13,7 +13,7 @@ import msgspec
 from . import schema
 from .errors import UsageError, unknown
 from .expectations import Expectation, read_expectation
-from .grids import DTYPE_DEFAULTS, Grid, read_grid
+from .grids import DTYPE_DEFAULTS, Grid, read_grid, read_grids
 from .matching import Match, read_match
 from .schema import MatrixFile, Table, as_list, convert, located, words
 from .selectors import select
@@ -252,7 +252,7 @@ def _add_grids(matrix: Matrix, file: MatrixFile) -> None:
         matrix.grids[name] = []
         for number, table in enumerate(_tables(tables), 1):
             with located(f"grid.{name}[{number}]"):
-                matrix.grids[name].append(read_grid(table, vocabulary.suites[name], vocabulary))
+                matrix.grids[name] += read_grids(table, vocabulary.suites[name], vocabulary)
     for name, suite in vocabulary.suites.items():
         matrix.grids.setdefault(name, [read_grid({}, suite, vocabulary)])
     for number, table in enumerate(file.include, 1):
@@ -261,7 +261,7 @@ def _add_grids(matrix: Matrix, file: MatrixFile) -> None:
                 raise UsageError("missing key `suite`.")
             rest = {key: value for key, value in table.items() if key != "suite"}
             for name in vocabulary.names("suite", words(table["suite"])):
-                matrix.includes.append(read_grid(rest, vocabulary.suites[name], vocabulary))
+                matrix.includes += read_grids(rest, vocabulary.suites[name], vocabulary)
     for number, table in enumerate(file.exclude, 1):
         with located(f"exclude[{number}]"):
             matrix.excludes.append(read_match(table, vocabulary))

@@ -13,6 +13,8 @@ from .selectors import select
 from .target_id import TargetId
 from .vocabulary import Suite, Vocabulary, read_axis_value
 
+MAX_CASES = 1_000_000
+SIZE_KEYS = ("m", "n", "k")
 _KEYS = ("target", "library", "dtype", "stack")
 DTYPE_DEFAULTS = ("same", "usual_output", "usual_compute")
 """Defaults of a datatype axis that follow from the case's own datatype."""
@@ -32,7 +34,7 @@ class Grid:
         return math.prod(len(values) for values in self.axes.values())
 
     def points(self, library: str, dtype: str) -> Iterator[tuple[dict[str, Value], list[str]]]:
-        """Each point's axis values, and the axes that its id leaves out."""
+        """Yield each point's axis values, and the axes that its id leaves out."""
         defaults = {name: _default(axis, dtype) for name, axis in self.suite.axes.items()}
         for values in itertools.product(*self.axes.values()):
             given = dict(zip(self.axes, values, strict=True))
@@ -50,6 +52,34 @@ def _default(axis: Axis, dtype: str) -> Value | None:
     if axis.type != "dtype" or dtype not in DATATYPES or axis.default not in DTYPE_DEFAULTS:
         return axis.default
     return dtype if axis.default == "same" else str(getattr(DATATYPES[dtype], str(axis.default)))
+
+
+def read_grids(table: Table, suite: Suite, vocabulary: Vocabulary) -> list[Grid]:
+    """Read a table of a matrix file, which can give its shapes by name or as M, N and K."""
+    if sizes := [key for key in table if is_size_key(key, suite)]:
+        if len(sizes) < len(SIZE_KEYS) or "shape" in table:
+            raise UsageError("give all of m, n and k, or else `shape`.")
+        lists = []
+        for key in SIZE_KEYS:
+            with located(key):
+                lists.append([read_axis_value(Axis("int"), one) for one in as_list(table[key])])
+        if (count := math.prod(map(len, lists))) > MAX_CASES:
+            raise UsageError(f"m, n and k make {count:,} shapes. The limit is {MAX_CASES:,}.")
+        table = {key: value for key, value in table.items() if key not in sizes}
+        table["shape"] = ["x".join(map(str, one)) for one in itertools.product(*lists)]
+    named = table.get("shape")
+    if not (isinstance(named, dict) and named and "name" in suite.axes):
+        return [read_grid(table, suite, vocabulary)]
+    if "name" in table:
+        raise UsageError("name: the shapes have their names already.")
+    return [
+        read_grid(table | {"name": name, "shape": shape}, suite, vocabulary)
+        for name, shape in named.items()
+    ]
+
+
+def is_size_key(key: str, suite: Suite) -> bool:
+    return key in SIZE_KEYS and key not in suite.axes and "shape" in suite.axes
 
 
 def read_grid(table: Table, suite: Suite, vocabulary: Vocabulary) -> Grid:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from .cases import Case, Value
 from .errors import UsageError, unknown
+from .grids import SIZE_KEYS, is_size_key
 from .schema import Axis, Table, as_list, located, words
 from .selectors import select
 from .target_id import TargetId
@@ -23,6 +24,8 @@ class Match:
     params: dict[str, frozenset[Value]]
     ids: frozenset[str]
     """Whole ids, in which `*` stands for any text."""
+    patterns: tuple[tuple[str, re.Pattern[str]], ...] = ()
+    """Axes whose values must fit a pattern."""
 
     @cached_property
     def id_patterns(self) -> list[re.Pattern[str]]:
@@ -35,6 +38,9 @@ class Match:
     def fits_details(self, case: Case) -> bool:
         if not all(case.params.get(axis) in allowed for axis, allowed in self.params.items()):
             return False
+        for axis, pattern in self.patterns:
+            if axis not in case.params or not pattern.fullmatch(str(case.params[axis])):
+                return False
         if not self.ids or case.id in self.ids:
             return True
         return any(pattern.fullmatch(case.id) for pattern in self.id_patterns)
@@ -62,7 +68,7 @@ class MatchIndex:
                 self._general.append(index)
 
     def find(self, case: Case) -> list[int]:
-        """The positions of the matches that fit, in order."""
+        """Return the positions of the matches that fit, in order."""
         cell = (case.suite, case.target, case.library, case.dtype, case.stack)
         if cell not in self._by_cell:
             self._by_cell[cell] = [i for i in self._general if self._matches[i].fits_cell(case)]
@@ -80,12 +86,17 @@ def read_match(table: Table, vocabulary: Vocabulary) -> Match:
         suites = resolve("suite", table["suite"], every_suite) if "suite" in table else []
     # Users' own tests and programs bring libraries and axes that no matrix file declares.
     is_open = OWN_TESTS in suites or OWN_PROGRAM in suites
+    named_suites = [one for one in vocabulary.suites.values() if not suites or one.name in suites]
+    patterns = []
     for key, given in table.items():
-        axes = [
-            suite.axes[key]
-            for suite in vocabulary.suites.values()
-            if key in suite.axes and (not suites or suite.name in suites)
-        ] or [Axis()] * is_open
+        axes = [suite.axes[key] for suite in named_suites if key in suite.axes]
+        is_declared = bool(axes)
+        if not axes and is_open:
+            axes = [Axis()]
+        if not axes and any(is_size_key(key, suite) for suite in named_suites):
+            with located(key):
+                patterns.append(("shape", _size_pattern(key, given)))
+            continue
         if key not in (*_NAMED, "target", "id") and not axes:
             every_axis = [name for suite in vocabulary.suites.values() for name in suite.axes]
             keys = [*_NAMED, "target", "id", *([] if key in every_axis else every_axis)]
@@ -101,15 +112,38 @@ def read_match(table: Table, vocabulary: Vocabulary) -> Match:
                 names[key] = frozenset(vocabulary.names(key, given))
             elif key == "target":
                 names[key] = compatible_ids(select(map(str, as_list(given)), vocabulary.table))
+            elif is_declared and any("*" in str(one) for one in as_list(given)):
+                patterns.append((key, _any_of(axes, as_list(given))))
             elif key != "id":
                 params[key] = frozenset(_value_of_any(axes, one) for one in as_list(given))
     with located("id"):
         ids = frozenset(map(str, as_list(table["id"]) if "id" in table else ()))
-    return Match(names, params, ids)
+    return Match(names, params, ids, tuple(patterns))
+
+
+def _any_of(axes: Sequence[Axis], values: Sequence[object]) -> re.Pattern[str]:
+    """Return a pattern for an axis's values, of which some have wildcards."""
+    patterns = []
+    for one in values:
+        if "*" not in (text := str(one).strip()):
+            patterns.append(re.escape(str(_value_of_any(axes, one))))
+        else:
+            # Only free text keeps its letter case.
+            exact = all(axis == Axis(default=axis.default) for axis in axes)
+            pattern = _wildcard_pattern(text.replace("×", "x"))
+            patterns.append(pattern if exact else f"(?i:{pattern})")
+    return re.compile("|".join(patterns))
+
+
+def _size_pattern(key: str, given: object) -> re.Pattern[str]:
+    """Return a pattern for the shapes whose M, N or K is one of these, in any member of a group."""
+    sizes = "|".join(str(read_axis_value(Axis("int"), one)) for one in as_list(given))
+    shape = "x".join(f"(?:{sizes})" if one == key else r"\d+" for one in SIZE_KEYS)
+    return re.compile(rf"(?:.*\+)?{shape}(?:\+.*)?")
 
 
 def compatible_ids(selected: Sequence[TargetId]) -> frozenset[str]:
-    """Every spelling of a case's target, partial or full, that a selected ID is compatible with."""
+    """Return each spelling of a target, partial or full, that is compatible with a selected ID."""
     return frozenset(
         str(TargetId(one.processor, settings))
         for one in selected
@@ -119,7 +153,7 @@ def compatible_ids(selected: Sequence[TargetId]) -> frozenset[str]:
 
 
 def _value_of_any(axes: Sequence[Axis], given: object) -> Value:
-    """Two suites can have an axis of one name."""
+    """Read a value for the first axis that takes it. Two suites can have an axis of one name."""
     for axis in axes[:-1]:
         try:
             return read_axis_value(axis, given)

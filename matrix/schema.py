@@ -17,7 +17,9 @@ _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 
 
 class Axis(msgspec.Struct, frozen=True):
-    type: Literal["text", "int", "dtype"] = "text"
+    type: Literal["text", "int", "number", "dtype"] = "text"
+    least: int = 1
+    """The smallest value of an `int` axis."""
     default: int | str | None = None
     choices: tuple[int | str, ...] = ()
     pattern: str = ""

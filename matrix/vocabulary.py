@@ -1,6 +1,7 @@
 """The names that a matrix knows (targets, suites, libraries, stacks, axes) and their spellings."""
 
 import fnmatch
+import math
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ OWN_TESTS = "tests"  # the suite of tests that carry the gfxmatrix marker
 OWN_PROGRAM = "check"  # the suite of programs that `gfxmatrix check` runs
 RUNNER_FAULTS = "runner"  # a fault is a line of its own in the record, and no case
 RESERVED_SUITES = (OWN_TESTS, OWN_PROGRAM, RUNNER_FAULTS)
+_LARGEST_NUMBER = 1e15
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,10 @@ class Vocabulary:
         return list(dict.fromkeys([*of_suites, *self.library_modules]))
 
     def names(self, kind: str, given: Any) -> list[str]:
-        """The suites, libraries, datatypes or stacks that `given` names."""
+        """Return the suites, libraries, datatypes or stacks that `given` names."""
         if kind == "dtype":
-            return resolve("datatype", given, DATATYPES, canonical_dtype)
+            families = ["fp8*" if word.lower() == "fp8" else word for word in words(given)]
+            return resolve("datatype", families, DATATYPES, canonical_dtype)
         known: dict[str, Collection[str]] = {
             "suite": self.suites,
             "library": self.libraries,
@@ -55,7 +58,7 @@ class Vocabulary:
 def resolve(
     what: str, given: Any, known: Collection[str], spell: Callable[[str], str] | None = None
 ) -> list[str]:
-    """Names in any letter case, with wildcards, in the order given."""
+    """Return the known names that are given, in any letter case or with wildcards, in order."""
     by_lower = {name.lower(): name for name in known}
     found: list[str] = []
     for word in words(given):
@@ -72,6 +75,8 @@ def read_axis_value(axis: Axis, given: Any) -> Value:
     text = str(given).lower() if isinstance(given, bool) else str(given).strip()
     if axis.type == "dtype":
         return canonical_dtype(text)
+    if axis.type == "number":
+        return number_value(text)
     if axis.choices:
         choices = {str(choice).lower(): choice for choice in axis.choices}
         if text.lower() not in choices:
@@ -82,6 +87,18 @@ def read_axis_value(axis: Axis, given: Any) -> Value:
         if not re.fullmatch(axis.pattern, text):
             raise UsageError(f"{given!r} is not of the form {axis.example or axis.pattern}.")
     value = axis_value(text)
-    if axis.type == "int" and not (isinstance(value, int) and value > 0):
-        raise UsageError(f"{given!r} is not a whole number above 0.")
+    if axis.type == "int" and not (isinstance(value, int) and value >= axis.least):
+        bound = f"above {axis.least - 1}" if axis.least else "from 0 on"
+        raise UsageError(f"{given!r} is not a whole number {bound}.")
     return value
+
+
+def number_value(text: str) -> Value:
+    """Return the one spelling of a number that case ids use."""
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not abs(number) < _LARGEST_NUMBER:
+        raise UsageError(f"{text!r} is not a number below {_LARGEST_NUMBER:g}.")
+    return axis_value(str(int(number) if number.is_integer() else number))

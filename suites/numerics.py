@@ -9,7 +9,7 @@ import numpy as np
 
 from gfxmatrix.harness.worker.arrays import Array
 
-_MOST_DRAWN = 262_147  # larger inputs repeat. A prime, so that no two rows are alike
+_MOST_DRAWN = 262_151  # larger inputs repeat. A prime, so that no two rows are alike
 
 
 def generator(seed: str) -> np.random.Generator:
@@ -17,7 +17,7 @@ def generator(seed: str) -> np.random.Generator:
 
 
 def signed_values(random: np.random.Generator, shape: tuple[int, ...], dtype: Any) -> Array:
-    """Magnitudes from 1/8 to 1, so that no term is negligible and none is subnormal."""
+    """Return magnitudes from 1/8 to 1, so that no term is negligible and none is subnormal."""
     values = (random.random(min(math.prod(shape), _MOST_DRAWN)) - 0.5) * 1.75
     return np.resize((values + np.copysign(0.125, values)).astype(dtype), shape)
 
@@ -25,23 +25,23 @@ def signed_values(random: np.random.Generator, shape: tuple[int, ...], dtype: An
 def integers(
     random: np.random.Generator, shape: tuple[int, ...], largest: int, dtype: Any
 ) -> Array:
-    """Of both signs, and never zero."""
+    """Return integers of both signs, and never zero."""
     values = random.integers(-largest, largest, min(math.prod(shape), _MOST_DRAWN))
     return np.resize((values + (values >= 0)).astype(dtype), shape)
 
 
 def epsilon(dtype: Any) -> float:
-    """Twice the error of rounding to nearest, which also covers hardware that truncates."""
+    """Return twice the error of rounding to nearest, which also covers hardware that truncates."""
     return float(ml_dtypes.finfo(dtype).eps)
 
 
 def storing_error(exact: Array, dtype: Any) -> Array:
-    """One rounding to the output's type, on hardware that may flush subnormals to zero."""
+    """Return the error of one rounding to `dtype`, on hardware that may flush subnormals."""
     return np.asarray(epsilon(dtype) * np.abs(exact) + float(ml_dtypes.finfo(dtype).tiny))
 
 
 def summing_error(magnitudes: Array, terms: int, dtype: Any) -> Array:
-    """For a sum, in any order, of terms whose absolute values add up to `magnitudes`.
+    """Return the error of a sum, in any order, whose terms' sizes add up to `magnitudes`.
 
     The worst case grows with `terms`, and would let a lost term through in half precision. With
     terms of random sign the roundings cancel, and the error grows with the square root.

@@ -9,6 +9,6 @@ if TYPE_CHECKING:
 
 def test_gemm(case: "Case", gpu: "Device") -> None:
     from .gemm.dense import run_gemm
-    from .gemm.problems import gemm_of
+    from .gemm.problems import gemms_of
 
-    run_gemm(gpu, case.library, gemm_of(case))
+    run_gemm(gpu, case.library, *gemms_of(case))

@@ -8,11 +8,12 @@ from gfxmatrix.harness.rocm.libraries.gemm import Gemm
 from gfxmatrix.harness.rocm.libraries.migraphx import Product
 from gfxmatrix.harness.worker.arrays import NUMPY_TYPES
 from gfxmatrix.harness.worker.device import Device
-from gfxmatrix.matrix.outcomes import UNANSWERED, Outcome
+from gfxmatrix.matrix.outcomes import UNANSWERED, Cause, Outcome
 
 from ..numerics import generator
 from .dense import note_kernels, run_gemm
-from .problems import Inputs, make_inputs, reference
+from .inputs import Inputs, make_inputs
+from .reference import reference
 
 _NAMES = {"rocblas": "rocBLAS", "hipblaslt": "hipBLASLt"}
 _WORKSPACE_BYTES = 32 << 20
@@ -26,9 +27,6 @@ _WHAT_HAPPENED = {
 def run_routing(gpu: Device, gemm: Gemm) -> None:
     is_fp8 = gemm.a_type.startswith("fp8")
     gemm = replace(gemm, alpha=1, beta=0, out_type="fp32" if is_fp8 else gemm.out_type)
-    # hipBLASLt looks for its kernels beside the last loaded file that has its name. That must not
-    # be AMD's Python bindings, so they are imported before MIGraphX loads the library.
-    gpu.library_module("hipblaslt")
     inputs = make_inputs(gemm, generator(repr(gemm)))
     product = Product(gpu, gemm.a_type, gpu.array(inputs.a[0]), gpu.array(inputs.b[0]))
     try:
@@ -57,7 +55,10 @@ def _compile_and_run(gpu: Device, product: Product, gemm: Gemm, inputs: Inputs) 
     product.run(out)
     note_kernels(gpu)
     gpu.check(out, lambda: reference(gemm, inputs))
-    sent = _sentence(gpu, gemm, library) if library else "MIGraphX generates its own kernel"
+    if not library:
+        message = "MIGraphX generated its own kernel, so nothing was routed to a library"
+        raise CaseError(Outcome.NOT_RUN, message, cause=Cause.SKIPPED)
+    sent = _sentence(gpu, gemm, library)
     if dtype not in ("", gemm.a_type):
         gpu.note(outcome=Outcome.FALLBACK, message=f"{sent}, widened to {dtype}")
     else:
@@ -65,7 +66,7 @@ def _compile_and_run(gpu: Device, product: Product, gemm: Gemm, inputs: Inputs) 
 
 
 def _as_blas_sees_it(gemm: Gemm) -> Gemm:
-    """A row-major A × B is a column-major B × A."""
+    """Swap M and N, since a row-major A × B is a column-major B × A."""
     return replace(gemm, m=gemm.n, n=gemm.m, workspace_bytes=_WORKSPACE_BYTES)
 
 

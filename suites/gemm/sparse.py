@@ -13,8 +13,10 @@ from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.outcomes import Outcome
 
 from ..numerics import generator
+from .checking import check_output
 from .dense import note_kernels
-from .problems import Inputs, check_output, make_inputs, upload
+from .inputs import Inputs, make_inputs
+from .operands import upload
 
 ROUNDS = 3
 _WORKSPACE_GUARD = 1 << 20  # a synchronizer that is too small pushes whole tiles past the end

@@ -1,13 +1,18 @@
 """Triton's `tl.dot`, as a GEMM library."""
 
+import math
 import re
 
-from gfxmatrix.harness.common.failures import CaseError
-from gfxmatrix.harness.rocm.libraries.gemm import Gemm, Layout, Operands
-from gfxmatrix.harness.worker.device import Device
-from gfxmatrix.matrix.outcomes import Outcome
+import numpy as np
 
-_BLOCK, _BLOCK_K = 32, 64
+from gfxmatrix.harness.common.failures import CaseError
+from gfxmatrix.harness.rocm.datatypes import NAMES
+from gfxmatrix.harness.rocm.libraries.gemm import Gemm, Operands
+from gfxmatrix.harness.worker.arrays import NUMPY_TYPES
+from gfxmatrix.harness.worker.device import Device
+from gfxmatrix.matrix.outcomes import Cause, Outcome
+
+_BLOCK, _BLOCK_K, _ALIGN = 32, 64, 16
 _TOTALS = {
     "fp64": "float64",
     "fp32": "float32",
@@ -15,18 +20,7 @@ _TOTALS = {
     "fp16": "float16",
     "int32": "int32",
 }
-_FROM_MLIR = {
-    "f64": "fp64",
-    "f32": "fp32",
-    "f16": "fp16",
-    "bf16": "bf16",
-    "i8": "int8",
-    "i32": "int32",
-    "f8E4M3FN": "fp8_e4m3",
-    "f8E5M2": "fp8_e5m2",
-    "f8E4M3FNUZ": "fp8_e4m3fnuz",
-    "f8E5M2FNUZ": "fp8_e5m2fnuz",
-}
+_FROM_MLIR = {names.mlir: dtype for dtype, names in NAMES.items() if dtype != "tf32"}
 _DOT = re.compile(r"tt\.dot(_scaled)? .*? : tensor<(?:\d+x)+(\w+),.*? \* tensor<(?:\d+x)+(\w+),")
 
 
@@ -39,19 +33,33 @@ def multiply(gpu: Device, gemm: Gemm, operands: Operands) -> None:
 
     scaled = [gemm.a_type, gemm.b_type].count("mxfp4")
     if gemm.compute_type not in _TOTALS or scaled == 1 or gemm.out_type == "int8":
-        raise CaseError(Outcome.NOT_RUN, "our Triton kernel does not take these types together")
+        message = "our Triton kernel does not take these types together"
+        raise CaseError(Outcome.NOT_RUN, message, cause=Cause.NOT_MODELLED)
     per_element = 2 if scaled else 1
+    k, lda, ldb, a_batch, b_batch = (
+        size // per_element
+        for size in (
+            gemm.k,
+            gemm.a.leading,
+            gemm.b.leading,
+            gemm.a.batch_stride,
+            gemm.b.batch_stride,
+        )
+    )
+    is_aligned = not any(size % _ALIGN for size in (gemm.m, k, lda, ldb, a_batch, b_batch))
+    matrices = (operands.a, operands.b, operands.c, operands.d)
+    factors = gpu.array(np.array([gemm.alpha, gemm.beta], NUMPY_TYPES[gemm.compute_type]))
     compiled = triton_launch.launch(
         gpu,
         triton_kernel.gemm,
-        (-(-gemm.m // _BLOCK), -(-gemm.n // _BLOCK), gemm.batch),
-        *(operands.a, operands.b, operands.c, operands.d, operands.a_scales, operands.b_scales),
-        *(gemm.m, gemm.n, gemm.k // per_element),
-        *_strides(gemm.a, gemm.trans[0], per_element),
-        *_strides(gemm.b, gemm.trans[1], per_element),
-        *_strides(gemm.d, "N", 1)[1:],
-        ALPHA=gemm.alpha,
-        BETA=gemm.beta,
+        (math.ceil(gemm.m / _BLOCK) * math.ceil(gemm.n / _BLOCK) * gemm.batch,),
+        *(*matrices, factors, operands.a_scales, operands.b_scales),
+        *(gemm.m, gemm.n, k, lda, ldb, gemm.c.leading, gemm.d.leading),
+        *(a_batch, b_batch, gemm.c.batch_stride, gemm.d.batch_stride),
+        TRANS_A=gemm.trans[0] == "T",
+        TRANS_B=gemm.trans[1] == "T",
+        ALIGN=_ALIGN if is_aligned else 1,
+        INDEX=tl.int64 if max(one.nbytes for one in matrices) >= 2**31 else tl.int32,
         TOTAL=getattr(tl, _TOTALS[gemm.compute_type]),
         PRECISION="tf32" if gemm.compute_type == "tf32" else "ieee",
         BLOCK=_BLOCK,
@@ -62,17 +70,12 @@ def multiply(gpu: Device, gemm: Gemm, operands: Operands) -> None:
         gpu.note(outcome=Outcome.FALLBACK, message=message)
 
 
-def _strides(layout: Layout, trans: str, per_element: int) -> tuple[int, int, int]:
-    """Between rows, columns and batches of the matrix after its transpose."""
-    leading, batch = layout.leading // per_element, layout.batch_stride // per_element
-    return (leading, 1, batch) if trans == "T" else (1, leading, batch)
-
-
 def _widened(gemm: Gemm, ttgir: str) -> str:
-    """The type in which the compiled kernel multiplies, if it is not the one asked for."""
+    """Return the type in which the compiled kernel multiplies, if it is not the one asked for."""
     found = _DOT.search(ttgir)
     if not found:
-        raise CaseError(Outcome.NOT_RUN, "we cannot read which types this Triton multiplies in")
+        message = "we cannot read which types this Triton multiplies in"
+        raise CaseError(Outcome.NOT_RUN, message, cause=Cause.NOT_MODELLED)
     used = [_FROM_MLIR.get(name, name) for name in found.groups()[1:]]
     asked = [name.replace("tf32", "fp32") for name in (gemm.a_type, gemm.b_type)]
     return "" if found[1] or used == asked else used[0]

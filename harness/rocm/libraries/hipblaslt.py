@@ -2,166 +2,215 @@
 
 import ctypes
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from ctypes import byref, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from rocm.bindings import hipblas
-from rocm.bindings import hipblaslt as api
 
 from gfxmatrix.matrix.classify import classify
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import Cause, Outcome
 
 from ...common.failures import CaseError, LibraryError
 from ...worker.arrays import NUMPY_TYPES
 from ...worker.device import Device
-from ..hip import DATA_TYPES, checked, dotted_version
-from .gemm import Gemm, Layout, Operands
+from ..datatypes import NAMES
+from .binding import Binding, dotted_version, status_names
+from .gemm import OPERATIONS, Gemm, Layout, Operands
+from .hipblaslt_grouped import GroupedGemm, Matmul, Offer
 
-# hipblasComputeType_t, the type of alpha and beta, and hipblaslt-bench's word.
+
+class _Compute(NamedTuple):
+    number: int
+    """Its `hipblasComputeType_t`."""
+    factor_type: str
+    """The type of alpha and beta."""
+
+
 _COMPUTE = {
-    "fp16": (0, "fp16", "f16_r"),
-    "fp32": (2, "fp32", "f32_r"),
-    "tf32": (6, "fp32", "xf32_r"),
-    "fp64": (7, "fp64", "f64_r"),
-    "int32": (9, "int32", "i32_r"),
+    "fp16": _Compute(0, "fp16"),
+    "fp32": _Compute(2, "fp32"),
+    "tf32": _Compute(6, "fp32"),
+    "fp64": _Compute(7, "fp64"),
+    "int32": _Compute(9, "int32"),
 }
-_EPILOGUES = {"none": 1, "relu": 2, "bias": 4, "bias_relu": 6, "gelu": 32, "bias_gelu": 36}
-_OPERATIONS = {"N": 111, "T": 112}
-_ATTRIBUTES = {
-    "MatmulDesc": api.hipblasLtMatmulDescAttributes_t,
-    "MatrixLayout": api.hipblasLtMatrixLayoutAttribute_t,
-    "MatmulPreference": api.hipblasLtMatmulPreferenceAttributes_t,
-}
-_BLOCK_SCALES = 2  # one E8M0 for 32 elements
+_STATUS = status_names(
+    "HIPBLAS_STATUS_",
+    "SUCCESS NOT_INITIALIZED ALLOC_FAILED INVALID_VALUE MAPPING_ERROR EXECUTION_FAILED "
+    "INTERNAL_ERROR NOT_SUPPORTED ARCH_MISMATCH HANDLE_IS_NULLPTR INVALID_ENUM UNKNOWN",
+)
+# Bits of hipblasLtEpilogue_t. With none of them, it is 1.
+_ACTIVATION_BITS, _BIAS_BIT = {"none": 0, "relu": 2, "gelu": 32, "swish": 65536}, 4
+# Attributes of a matmul descriptor.
+_TRANS_A, _TRANS_B, _EPILOGUE, _BIAS, _BIAS_TYPE = range(5)
+_A_SCALE, _B_SCALE, _C_SCALE, _D_SCALE = range(5, 9)
+_A_SCALE_MODE, _B_SCALE_MODE = 31, 32
+_A_ROW_SCALES, _B_ROW_SCALES = 102, 103  # only before hipBLASLt 1, which reuses these numbers
+_BLOCK_MODE, _ROW_MODE = 2, 3
+# Of a matrix layout, and of a preference.
+_BATCH_COUNT, _BATCH_STRIDE = 0, 1
+_MAX_WORKSPACE_BYTES = 1
+_BENCH_SCALES = {"tensor": 1, "row": 2, "block": 3}
 _PLAIN_FP32 = re.compile(r"Cijk_A\w{3}_B\w{3}_S_(?!MX_)")
 _MOST_ALGORITHMS = 4
-_RESULT_BYTES = 56  # a heuristic result, which starts with its algorithm
 
 
 def multiply(gpu: Device, gemm: Gemm, operands: Operands) -> None:
-    path = gpu.load("hipblaslt")[1]
-    if gemm.compute_type not in _COMPUTE:
-        raise CaseError(Outcome.NOT_RUN, f"hipBLASLt has no compute type {gemm.compute_type}")
-    with gpu.step("starting hipBLASLt", same_for_every_case=True):
-        handle, version = _start()
-    gpu.note(versions={"hipblaslt": version}, library_path=str(path))
+    lt, handle, version = _started(gpu, gemm)
+    workspace = (operands.workspace, c_size_t(gemm.workspace_bytes))
     with ExitStack() as cleanup, gpu.remembering_missing_kernels("hipblaslt"):
-        descriptor = cleanup.enter_context(_descriptor(gemm, operands))
-        a, b, d = (
-            cleanup.enter_context(_layout(dtype, layout, gemm.batch))
-            for dtype, layout in (
-                (gemm.a_type, gemm.a),
-                (gemm.b_type, gemm.b),
-                (gemm.out_type, gemm.d),
-            )
+        objects = _Objects(lt, version, cleanup)
+        call = objects.matmul(gemm, operands)
+        offers, count = (Offer * _MOST_ALGORITHMS)(), c_int()
+        layouts = (call.a_layout, call.b_layout, call.c_layout, call.d_layout)
+        question = (call.descriptor, *layouts, objects.preference(gemm.workspace_bytes))
+        lt.call("MatmulAlgoGetHeuristic", handle, *question, len(offers), offers, byref(count))
+        _launch_first(
+            gpu,
+            offers[: count.value],
+            lambda offer: lt.call("Matmul", handle, *call, offer, *workspace, None),
         )
-        offers = (ctypes.c_char * (_RESULT_BYTES * _MOST_ALGORITHMS))()
-        with _preference(gemm.workspace_bytes) as preference:
-            question = (handle, descriptor, a, b, d, d, preference, _MOST_ALGORITHMS)
-            count = checked(
-                api.hipblasLtMatmulAlgoGetHeuristic, *question, ctypes.addressof(offers)
-            )
-        gpu.note(details={"algorithms": count})
-        scale_type = NUMPY_TYPES[_COMPUTE[gemm.compute_type][1]]
-        alpha, beta = (np.array(one, scale_type) for one in (gemm.alpha, gemm.beta))
-        workspace = gpu.workspace(gemm.workspace_bytes)
-        arguments = [handle, descriptor, alpha.ctypes.data, operands.a.address, a]
-        arguments += [operands.b.address, b, beta.ctypes.data, operands.c.address, d]
-        arguments += [operands.d.address, d]
-        scratch = [workspace.address if workspace.nbytes else None, workspace.nbytes]
-        algorithms = [ctypes.addressof(offers) + i * _RESULT_BYTES for i in range(count)]
-        _launch_first(gpu, arguments, algorithms, scratch)
-        workspace.check_guards("workspace")
-    # A kernel that multiplies in tf32 has MX in its name. Without one, the library retries in fp32.
-    if gemm.compute_type == "tf32" and any(map(_PLAIN_FP32.search, gpu.kernels())):
-        gpu.note(outcome=Outcome.FALLBACK, message="hipBLASLt serves tf32 with an fp32 kernel")
+    _note_fallback(gpu, gemm)
 
 
-def _launch_first(
-    gpu: Device, arguments: list[Any], algorithms: list[int], scratch: list[Any]
-) -> None:
-    """An offer is not support: hipBLASLt has offered algorithms that all failed to launch."""
+def multiply_group(gpu: Device, gemms: Sequence[Gemm], operands: Sequence[Operands]) -> None:
+    first = gemms[0]
+    lt, handle, version = _started(gpu, first)
+    with ExitStack() as cleanup, gpu.remembering_missing_kernels("hipblaslt"):
+        objects = _Objects(lt, version, cleanup)
+        calls = [objects.matmul(*member) for member in zip(gemms, operands, strict=True)]
+        types = [OPERATIONS[letter] for letter in first.trans]
+        types += [NAMES[dtype].hip for dtype in first.types.values()]
+        types.append(_COMPUTE[first.compute_type].number)
+        group = cleanup.enter_context(GroupedGemm(lt, handle, types, first.workspace_bytes))
+        group.set_problem(calls)
+        offers = group.offers(_MOST_ALGORITHMS)
+        _launch_first(gpu, offers, lambda offer: group.run(offer, operands[0].workspace))
+        gpu.synchronize()  # the group owns the memory from which its arguments are copied
+    _note_fallback(gpu, first)
+
+
+def bench_line(gemm: Gemm) -> str:
+    return group_bench_line([gemm])
+
+
+def group_bench_line(gemms: Sequence[Gemm]) -> str:
+    gemm = gemms[0]
+    if gemm.compute_type not in _COMPUTE:
+        return ""
+    words = ["hipblaslt-bench"] if len(gemms) == 1 else ["hipblaslt-bench --grouped_gemm"]
+    words += [flag for member in gemms for flag in member.size_flags()]
+    compute = "xf32_r" if gemm.compute_type == "tf32" else NAMES[gemm.compute_type].bench
+    words += [*gemm.common_flags("--trans"), f"--compute_type {compute}"]
+    words.append(f"--workspace {gemm.workspace_bytes}")
+    if any(one.batch_stride < one.leading * one.columns for one in gemm.layouts.values()):
+        words.append("--any_stride")  # or the client would widen the strides
+    if gemm.bias_type:
+        words.append(f"--bias_vector --bias_type {NAMES[gemm.bias_type].bench}")
+    if gemm.activation != "none":
+        words.append(f"--activation_type {gemm.activation}")
+    for side, dtype in ("A", gemm.a_type), ("B", gemm.b_type):
+        if mode := _BENCH_SCALES.get("block" if dtype == "mxfp4" else gemm.scale):
+            words.append(f"--scale{side} {mode}")
+    if gemm.scale_output:
+        words.append("--scaleC --scaleD")
+    return " ".join(words)
+
+
+def _started(gpu: Device, gemm: Gemm) -> tuple[Binding, c_void_p, str]:
+    library, path = gpu.load("hipblaslt")
+    if gemm.compute_type not in _COMPUTE:
+        message = f"hipBLASLt has no way to ask for {gemm.compute_type} compute"
+        raise CaseError(Outcome.NOT_RUN, message, cause=Cause.SKIPPED)
+    with gpu.step("starting hipBLASLt", same_for_every_case=True):
+        lt, handle, version = _start(library)
+    gpu.note(versions={"hipblaslt": version}, library_path=str(path))
+    return lt, handle, version
+
+
+@cache
+def _start(library: ctypes.CDLL) -> tuple[Binding, c_void_p, str]:
+    lt, version = Binding(library, "hipblasLt", _STATUS), c_int()
+    handle = lt.make("Create")
+    lt.call("GetVersion", handle, byref(version))
+    return lt, handle, dotted_version(version.value)
+
+
+def _launch_first(gpu: Device, offers: Sequence[Any], launch: Callable[[Any], None]) -> None:
+    """Launch the first algorithm that will. hipBLASLt has offered some that all failed to."""
+    gpu.note(details={"algorithms": len(offers)})
     message = "hipBLASLt accepted the problem, and offered no algorithm"
-    for algorithm in algorithms:
+    for offer in offers:
         try:
-            checked(api.hipblasLtMatmul, *arguments, algorithm, *scratch, None)
+            launch(offer)
         except LibraryError as error:
             if classify(gpu.printed()).outcome is Outcome.MISSING_KERNELS:
                 raise
-            message = f"none of the {len(algorithms)} algorithms offered would launch: {error}"
+            message = f"none of the {len(offers)} algorithms offered would launch: {error}"
         else:
             return
     raise CaseError(Outcome.NO_SOLUTION, message)
 
 
-def bench_line(gemm: Gemm) -> str:
-    if gemm.compute_type not in _COMPUTE:
-        return ""
-    a, b, out = (DATA_TYPES[name].bench for name in (gemm.a_type, gemm.b_type, gemm.out_type))
-    words = [
-        f"hipblaslt-bench {gemm.bench_flags()} --a_type {a} --b_type {b} --c_type {out}",
-        f"--d_type {out} --compute_type {_COMPUTE[gemm.compute_type][2]}",
-        f"--workspace {gemm.workspace_bytes}",
-    ]
-    parts = gemm.epilogue.split("_")
-    words += [f"--bias_vector --bias_type {out}"] * ("bias" in parts)
-    words += [f"--activation_type {part}" for part in parts if part in ("relu", "gelu")]
-    words += ["--scaleA 3 --scaleB 3"] * (gemm.a_type == "mxfp4")
-    return " ".join(words)
+def _note_fallback(gpu: Device, gemm: Gemm) -> None:
+    # A kernel that multiplies in tf32 has MX in its name. Without one, the library retries in fp32.
+    if gemm.compute_type == "tf32" and any(map(_PLAIN_FP32.search, gpu.kernels())):
+        gpu.note(outcome=Outcome.FALLBACK, message="hipBLASLt serves tf32 with an fp32 kernel")
 
 
-@cache
-def _start() -> tuple[Any, str]:
-    handle = checked(api.hipblasLtCreate)
-    return handle, dotted_version(checked(api.hipblasLtGetVersion, handle))
+class _Objects:
+    """Makes the library's descriptors, which last until `cleanup` closes."""
 
+    def __init__(self, lt: Binding, version: str, cleanup: ExitStack) -> None:
+        self._lt, self._cleanup = lt, cleanup
+        self._has_scale_modes = not version.startswith("0.")
 
-@contextmanager
-def _configured(kind: str, prefix: str, made: Any, values: dict[str, np.generic]) -> Iterator[Any]:
-    """One of the library's objects, with these attributes, until it is destroyed."""
-    try:
-        for name, value in values.items():
-            held = np.array(value)
-            attribute = _ATTRIBUTES[kind][f"HIPBLASLT_{prefix}_{name}"]
-            setter = getattr(api, f"hipblasLt{kind}SetAttribute")
-            checked(setter, made, attribute, held.ctypes.data, held.nbytes)
-        yield made
-    finally:
-        getattr(api, f"hipblasLt{kind}Destroy")(made)
+    def matmul(self, gemm: Gemm, operands: Operands) -> Matmul:
+        factor_type = NUMPY_TYPES[_COMPUTE[gemm.compute_type].factor_type]
+        alpha, beta = (
+            np.array(one, factor_type).ctypes.data_as(c_void_p) for one in (gemm.alpha, gemm.beta)
+        )
+        a, b, c, d = (
+            (c_void_p(getattr(operands, name).address), self._layout(gemm, name, layout))
+            for name, layout in gemm.layouts.items()
+        )
+        return Matmul(self._descriptor(gemm, operands), alpha, *a, *b, beta, *c, *d)
 
+    def preference(self, workspace_bytes: int) -> c_void_p:
+        return self._make("MatmulPreference", (), {_MAX_WORKSPACE_BYTES: c_uint64(workspace_bytes)})
 
-def _descriptor(gemm: Gemm, operands: Operands) -> AbstractContextManager[Any]:
-    compute, scale_type, _ = _COMPUTE[gemm.compute_type]
-    kind = hipblas.hipblasComputeType_t(compute)
-    descriptor = checked(api.hipblasLtMatmulDescCreate, kind, DATA_TYPES[scale_type].value)
-    values: dict[str, np.generic] = {
-        "TRANSA": np.int32(_OPERATIONS[gemm.trans[0]]),
-        "TRANSB": np.int32(_OPERATIONS[gemm.trans[1]]),
-        "EPILOGUE": np.int32(_EPILOGUES[gemm.epilogue]),
-    }
-    if operands.bias:
-        values["BIAS_DATA_TYPE"] = np.int32(DATA_TYPES[gemm.out_type].value)
-        values["BIAS_POINTER"] = np.uint64(operands.bias.address)
-    for side, scales in ("A", operands.a_scales), ("B", operands.b_scales):
-        if scales:
-            values[f"{side}_SCALE_MODE"] = np.int32(_BLOCK_SCALES)
-            values[f"{side}_SCALE_POINTER"] = np.uint64(scales.address)
-    return _configured("MatmulDesc", "MATMUL_DESC", descriptor, values)
+    def _descriptor(self, gemm: Gemm, operands: Operands) -> c_void_p:
+        epilogue = _ACTIVATION_BITS[gemm.activation] | (_BIAS_BIT if gemm.bias_type else 0)
+        values: dict[int, Any] = {
+            _TRANS_A: c_int32(OPERATIONS[gemm.trans[0]]),
+            _TRANS_B: c_int32(OPERATIONS[gemm.trans[1]]),
+            _EPILOGUE: c_int32(epilogue or 1),
+        }
+        if gemm.bias_type:
+            values[_BIAS_TYPE] = c_int32(NAMES[gemm.bias_type].hip)
+        arrays = {_BIAS: operands.bias, _C_SCALE: operands.c_scale, _D_SCALE: operands.d_scale}
+        if gemm.scale == "row" and not self._has_scale_modes:
+            arrays |= {_A_ROW_SCALES: operands.a_scales, _B_ROW_SCALES: operands.b_scales}
+        else:
+            arrays |= {_A_SCALE: operands.a_scales, _B_SCALE: operands.b_scales}
+            for mode, dtype in (_A_SCALE_MODE, gemm.a_type), (_B_SCALE_MODE, gemm.b_type):
+                if dtype == "mxfp4" or gemm.scale == "row":
+                    values[mode] = c_int32(_BLOCK_MODE if dtype == "mxfp4" else _ROW_MODE)
+        values |= {key: c_void_p(array.address) for key, array in arrays.items() if array}
+        compute = _COMPUTE[gemm.compute_type]
+        return self._make("MatmulDesc", (compute.number, NAMES[compute.factor_type].hip), values)
 
+    def _layout(self, gemm: Gemm, name: str, layout: Layout) -> c_void_p:
+        sizes = map(c_int64, (layout.rows, layout.columns, layout.leading))
+        values = {_BATCH_COUNT: c_int32(gemm.batch), _BATCH_STRIDE: c_int64(layout.batch_stride)}
+        return self._make("MatrixLayout", (NAMES[gemm.types[name]].hip, *sizes), values)
 
-def _layout(dtype: str, layout: Layout, batch: int) -> AbstractContextManager[Any]:
-    made = checked(api.hipblasLtMatrixLayoutCreate, DATA_TYPES[dtype].value, *layout)
-    values: dict[str, np.generic] = {
-        "BATCH_COUNT": np.int32(batch),
-        "STRIDED_BATCH_OFFSET": np.int64(layout.batch_stride),
-    }
-    return _configured("MatrixLayout", "MATRIX_LAYOUT", made, values)
-
-
-def _preference(workspace_bytes: int) -> AbstractContextManager[Any]:
-    made = checked(api.hipblasLtMatmulPreferenceCreate)
-    values: dict[str, np.generic] = {"MAX_WORKSPACE_BYTES": np.uint64(workspace_bytes)}
-    return _configured("MatmulPreference", "MATMUL_PREF", made, values)
+    def _make(self, kind: str, arguments: tuple[Any, ...], attributes: dict[int, Any]) -> c_void_p:
+        made = self._lt.make(f"{kind}Create", *arguments)
+        self._cleanup.callback(self._lt.call, f"{kind}Destroy", made)
+        for attribute, value in attributes.items():
+            size = c_size_t(ctypes.sizeof(value))
+            self._lt.call(f"{kind}SetAttribute", made, attribute, byref(value), size)
+        return made

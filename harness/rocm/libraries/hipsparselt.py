@@ -1,18 +1,14 @@
-"""hipSPARSELt's 2:4 sparse GEMM: prune, check, compress, multiply.
-
-This uses ctypes. The library looks for its kernels beside a loaded file that has its name, and
-with AMD's Python bindings it picks their folder.
-"""
+"""hipSPARSELt's 2:4 sparse GEMM: prune, check, compress, multiply."""
 
 import ctypes
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from typing import Any, Self
 
-from ...common.failures import LibraryError
 from ...worker.arrays import DeviceArray
 from ...worker.device import Device
-from ..hip import DATA_TYPES, dotted_version
+from ..datatypes import NAMES
+from .binding import Binding, dotted_version, status_names
 from .gemm import Gemm, Layout, Operands
 
 # The caller owns the library's structs. This is the largest size and alignment in any release.
@@ -21,15 +17,11 @@ _ALIGNMENT = 16
 _OPERATIONS = {"N": 0, "T": 1}
 _COMPUTE = {"int32": 1, "fp32": 2}
 _COLUMN_ORDER, _TWO_OF_FOUR, _DEFAULT_ALGORITHM, _PRUNE_STRIPS = 1, 0, 0, 1
-_STATUSES = {
-    1: "NOT_INITIALIZED",
-    2: "ALLOC_FAILED",
-    3: "INVALID_VALUE",
-    4: "ARCH_MISMATCH",
-    6: "EXECUTION_FAILED",
-    7: "INTERNAL_ERROR",
-    10: "NOT_SUPPORTED",
-}
+_STATUS = status_names(
+    "HIPSPARSE_STATUS_",
+    "SUCCESS NOT_INITIALIZED ALLOC_FAILED INVALID_VALUE ARCH_MISMATCH MAPPING_ERROR "
+    "EXECUTION_FAILED INTERNAL_ERROR MATRIX_TYPE_NOT_SUPPORTED ZERO_PIVOT NOT_SUPPORTED",
+)
 
 
 class Plan:
@@ -37,9 +29,9 @@ class Plan:
 
     def __init__(self, gpu: Device, gemm: Gemm, sparse: str) -> None:
         self._gemm = gemm
-        self._library, path = gpu.load("hipsparselt")
+        library, path = gpu.load("hipsparselt")
         with gpu.step("starting hipSPARSELt", same_for_every_case=True):
-            self._handle, version = _start(self._library)
+            self._lt, self._handle, version = _start(library)
         gpu.note(versions={"hipsparselt": version}, library_path=str(path))
         # These point at each other, so all of them must outlive the plan.
         self._matrices = a, b, d = (
@@ -81,14 +73,14 @@ class Plan:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._library.hipsparseLtMatmulPlanDestroy(self._plan)
+        self._lt.library.hipsparseLtMatmulPlanDestroy(self._plan)
         for matrix in self._matrices:
-            self._library.hipsparseLtMatDescriptorDestroy(matrix)
+            self._lt.library.hipsparseLtMatDescriptorDestroy(matrix)
 
     def _matrix(self, dtype: str, layout: Layout, structured: bool) -> Any:
         matrix = _Opaque()
-        kind = int(DATA_TYPES[dtype].value)
-        common = (matrix, *map(c_int64, layout), _ALIGNMENT, kind, _COLUMN_ORDER)
+        sizes = map(c_int64, (layout.rows, layout.columns, layout.leading))
+        common = (matrix, *sizes, _ALIGNMENT, NAMES[dtype].hip, _COLUMN_ORDER)
         if structured:
             self._call("StructuredDescriptorInit", *common, _TWO_OF_FOUR)
         else:
@@ -96,27 +88,20 @@ class Plan:
         return matrix
 
     def _call(self, function: str, *arguments: Any) -> None:
-        _call(self._library, function, self._handle, *arguments)
+        self._lt.call(function, self._handle, *arguments)
 
 
 def bench_line(gemm: Gemm, sparse: str) -> str:
-    a, b, out = (DATA_TYPES[name].bench for name in (gemm.a_type, gemm.b_type, gemm.out_type))
-    flags = gemm.bench_flags().replace("--trans", "--transpose")
-    return (
-        f"hipsparselt-bench -f spmm {flags} --a_type {a} --b_type {b} --c_type {out} "
-        f"--d_type {out} --compute_type {DATA_TYPES[gemm.compute_type].bench}"
-    ) + " --sparse_b" * (sparse == "b")
+    words = ["hipsparselt-bench -f spmm", *gemm.size_flags(), *gemm.common_flags()]
+    words.append(f"--compute_type {NAMES[gemm.compute_type].bench}")
+    if sparse == "b":
+        words.append("--sparse_b")
+    return " ".join(words)
 
 
 @cache
-def _start(library: ctypes.CDLL) -> tuple[Any, str]:
-    handle, version = _Opaque(), c_int()
-    _call(library, "Init", handle)
-    _call(library, "GetVersion", handle, byref(version))
-    return handle, dotted_version(version.value)
-
-
-def _call(library: ctypes.CDLL, function: str, *arguments: Any) -> None:
-    if status := getattr(library, f"hipsparseLt{function}")(*arguments):
-        name = _STATUSES.get(status, status)
-        raise LibraryError(f"hipsparseLt{function} returned HIPSPARSE_STATUS_{name}")
+def _start(library: ctypes.CDLL) -> tuple[Binding, Any, str]:
+    lt, handle, version = Binding(library, "hipsparseLt", _STATUS), _Opaque(), c_int()
+    lt.call("Init", handle)
+    lt.call("GetVersion", handle, byref(version))
+    return lt, handle, dotted_version(version.value)

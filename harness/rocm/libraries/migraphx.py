@@ -1,27 +1,18 @@
 """A MIGraphX program that is one matrix product, through MIGraphX's C interface."""
 
+import os
 import re
-from ctypes import byref, c_size_t, c_void_p
-from typing import Any
+from ctypes import c_size_t, c_void_p
 
 from gfxmatrix.matrix.outcomes import Outcome
 
-from ...common.failures import CaseError, LibraryError
+from ...common.failures import CaseError
 from ...worker.arrays import DeviceArray
 from ...worker.device import Device
+from ..datatypes import NAMES
+from .binding import Binding
 
-# migraphx_shape_datatype_t, counted from fp16, and the name in a printed program.
-TYPES = {
-    "fp16": (0, "half"),
-    "fp32": (1, "float"),
-    "fp64": (2, "double"),
-    "int8": (4, "int8"),
-    "fp8_e4m3fnuz": (11, "fp8e4m3fnuz"),
-    "fp8_e4m3": (12, "fp8e4m3fn"),
-    "fp8_e5m2": (13, "fp8e5m2"),
-    "bf16": (14, "bf16"),
-    "fp8_e5m2fnuz": (15, "fp8e5m2fnuz"),
-}
+_TYPES = {dtype: names.migraphx for dtype, names in NAMES.items() if names.migraphx}
 _LIBRARY_OF = {
     "gpu::gemm": "rocblas",
     "gpu::quant_gemm": "rocblas",
@@ -37,10 +28,14 @@ class Product:
 
     def __init__(self, gpu: Device, dtype: str, a: DeviceArray, b: DeviceArray) -> None:
         self._gpu, self._inputs = gpu, {b"a": a, b"b": b}
-        self._library, path = gpu.load("migraphx_c")
+        # On AMD's builds MLIR takes most products, so that none would reach a library.
+        os.environ.setdefault("MIGRAPHX_DISABLE_MLIR", "1")
+        library, path = gpu.load("migraphx_c")
+        migraphx = Binding(library, "migraphx_")
+        self._make, self._call = migraphx.make, migraphx.call
         gpu.note(versions={"migraphx": _version()}, library_path=str(path))
         self._program = self._make("program_create")
-        kind = self._first_type() + TYPES[dtype][0]
+        kind = self._first_type() + _TYPES[dtype][0]
         shapes = {name: self._shape(kind, array.shape) for name, array in self._inputs.items()}
         module = self._make("program_get_main_module", self._program)
         inputs = [self._make("module_add_parameter", module, *one) for one in shapes.items()]
@@ -56,7 +51,7 @@ class Product:
         self._call("program_compile", self._program, self._make("target_create", b"gpu"), options)
 
     def route(self) -> tuple[str, str]:
-        """The library that the product was given to, and its inputs' datatype there.
+        """Return the library that the product was given to, and its inputs' datatype there.
 
         Both are empty if MIGraphX generated a kernel itself. A failed compile has a route too.
         """
@@ -66,7 +61,7 @@ class Product:
         for _, operator, first_input, _ in instructions:
             if operator in _LIBRARY_OF:
                 given = types[first_input]
-                dtype = next((name for name in TYPES if TYPES[name][1] == given), given)
+                dtype = next((name for name in _TYPES if _TYPES[name][1] == given), given)
                 return _LIBRARY_OF[operator], dtype
         return "", ""
 
@@ -82,11 +77,11 @@ class Product:
         self._call("arguments_destroy", self._make("program_run", self._program, parameters))
 
     def close(self) -> None:
-        """The program holds the device memory. Its other handles are a few bytes each."""
+        """Free the program's device memory. Its other handles are a few bytes each."""
         self._call("program_destroy", self._program)
 
     def _first_type(self) -> int:
-        """The number of fp16, which moved up by one when a release put fp4 in front of it."""
+        """Return the number of fp16, which moved up when a release put fp4 in front of it."""
         return 2 if self._bytes(self._shape(2, (1, 1))) == 2 else 3
 
     def _shape(self, kind: int, lengths: tuple[int, ...]) -> c_void_p:
@@ -99,18 +94,9 @@ class Product:
         array = (c_void_p * len(handles))(*handles)
         return self._make("instructions_create", array, c_size_t(len(handles)))
 
-    def _make(self, function: str, *arguments: Any) -> c_void_p:
-        made = c_void_p()
-        self._call(function, byref(made), *arguments)
-        return made
-
-    def _call(self, function: str, *arguments: Any) -> None:
-        if status := getattr(self._library, f"migraphx_{function}")(*arguments):
-            raise LibraryError(f"migraphx_{function} returned {status}")
-
 
 def _version() -> str:
-    """The C interface has no call for it. It is in a file's name, where 2014000 is 2.14.0."""
+    """Read the version from a loaded file's name, where 2014000 is 2.14.0. No call gives it."""
     with open("/proc/self/maps", errors="replace") as maps:
         found = re.search(r"/libmigraphx\.so\.(\d+)(\d{3})(\d{3})", maps.read())
     return ".".join(str(int(part)) for part in found.groups()) if found else "unknown"

@@ -1,120 +1,136 @@
-"""rocBLAS's `gemm_ex`, through ctypes, since AMD's Python bindings lack rocBLAS."""
+"""rocBLAS's `gemm_ex`, and its two batched forms."""
 
 import ctypes
 import os
 import re
-from ctypes import byref, c_int64, c_void_p
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from ctypes import c_int64, c_void_p
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import Cause, Outcome
 
 from ...common.failures import CaseError, LibraryError
-from ...worker.arrays import NUMPY_TYPES
+from ...worker.arrays import NUMPY_TYPES, DeviceArray
 from ...worker.device import Device
-from .gemm import Gemm, Operands
+from ..datatypes import NAMES
+from .binding import Binding
+from .gemm import OPERATIONS, Gemm, Layout, Operands
 
-_TYPES = {
-    "fp16": (150, "f16_r"),
-    "fp32": (151, "f32_r"),
-    "fp64": (152, "f64_r"),
-    "int8": (160, "i8_r"),
-    "int32": (162, "i32_r"),
-    "bf16": (168, "bf16_r"),
-}
-_OPERATIONS = {"N": 111, "T": 112}
 _LOG_INTERNAL = 8  # a bit of ROCBLAS_LAYER, from ROCm 7 on
 _BACKEND = re.compile(r"\brocblas_gemm_(\w+)_backend\b")
 
 
 def multiply(gpu: Device, gemm: Gemm, operands: Operands) -> None:
-    library, version, path = _load(gpu)
+    rocblas, version, path = _load(gpu)
     gpu.note(versions={"rocblas": version}, library_path=path)
-    if unnamed := [name for name in _types_of(gemm) if name not in _TYPES]:
-        raise CaseError(Outcome.NOT_RUN, f"rocblas_gemm_ex has no way to ask for {unnamed[0]}")
+    if unnamed := _unnamed_types(gemm):
+        message = f"rocblas_gemm_ex has no way to ask for {unnamed[0]}"
+        raise CaseError(Outcome.NOT_RUN, message, cause=Cause.SKIPPED)
     with gpu.step("starting rocBLAS", same_for_every_case=True):
         handle = _start(gpu)
     gpu.forget_kernels()
     logged_before = len(_backends(gpu))
-    status = _gemm_ex(library, handle, gemm, operands)
-    if backends := _backends(gpu)[logged_before:]:
-        gpu.note(details={"backend": backends[-1]})
-    _check(library, "rocblas_gemm_ex", status)
+    try:
+        _gemm_ex(gpu, rocblas, handle, gemm, operands)
+    finally:
+        if backends := _backends(gpu)[logged_before:]:
+            gpu.note(details={"backend": backends[-1]})
 
 
 def bench_line(gemm: Gemm) -> str:
-    if not all(name in _TYPES for name in _types_of(gemm)):
+    if _unnamed_types(gemm):
         return ""
-    a, b, out, compute = (_TYPES[name][1] for name in _types_of(gemm))
-    flags = gemm.bench_flags().replace("--trans", "--transpose")
-    return (
-        f"rocblas-bench -f gemm{'_strided_batched' * (gemm.batch > 1)}_ex {flags} --a_type {a} "
-        f"--b_type {b} --c_type {out} --d_type {out} --compute_type {compute}"
-    )
+    words = [f"rocblas-bench -f {_function(gemm)}", *gemm.size_flags(), *gemm.common_flags()]
+    return " ".join([*words, f"--compute_type {NAMES[gemm.compute_type].bench}"])
 
 
-def _types_of(gemm: Gemm) -> tuple[str, ...]:
-    return gemm.a_type, gemm.b_type, gemm.out_type, gemm.compute_type
+def _unnamed_types(gemm: Gemm) -> list[str]:
+    return [one for one in (*gemm.types.values(), gemm.compute_type) if not NAMES[one].rocblas]
+
+
+def _function(gemm: Gemm) -> str:
+    if gemm.pointers:
+        return "gemm_batched_ex"
+    return "gemm_strided_batched_ex" if gemm.batch > 1 else "gemm_ex"
 
 
 @cache
-def _load(gpu: Device) -> tuple[ctypes.CDLL, str, str]:
+def _load(gpu: Device) -> tuple[Binding, str, str]:
     library, path = gpu.load("rocblas")
-    library.rocblas_status_to_string.restype = ctypes.c_char_p
+    status_name = library.rocblas_status_to_string
+    status_name.restype = ctypes.c_char_p
+    rocblas = Binding(library, "rocblas_", lambda status: status_name(status).decode())
     version = ctypes.create_string_buffer(256)
-    library.rocblas_get_version_string(version, ctypes.c_size_t(len(version)))
-    return library, version.value.decode().rstrip("."), str(path)
+    rocblas.call("get_version_string", version, ctypes.c_size_t(len(version)))
+    return rocblas, version.value.decode().rstrip("."), str(path)
 
 
 @cache
 def _can_use_hipblaslt(gpu: Device) -> bool:
     """AMD's builds link it, and hand it some GEMMs. A look-up also searches what is linked."""
-    return hasattr(_load(gpu)[0], "hipblasLtCreate")
+    return hasattr(_load(gpu)[0].library, "hipblasLtCreate")
 
 
 def _backends(gpu: Device) -> list[str]:
-    """The back end of each GEMM of this case, from rocBLAS's own log."""
+    """Return the back end of each GEMM of this case, from rocBLAS's own log."""
     return _BACKEND.findall(gpu.printed()) if _can_use_hipblaslt(gpu) else []
 
 
 @cache
 def _start(gpu: Device) -> c_void_p:
-    """rocBLAS reads its kernels at the first GEMM, and aborts if it has none for the target."""
-    library, handle = _load(gpu)[0], c_void_p()
-    if _can_use_hipblaslt(gpu):  # a handle reads this as it is made
-        os.environ["ROCBLAS_LAYER"] = str(int(os.getenv("ROCBLAS_LAYER") or "0", 0) | _LOG_INTERNAL)
-    _check(library, "rocblas_create_handle", library.rocblas_create_handle(byref(handle)))
+    """Return a handle. rocBLAS reads its kernels at the first GEMM, and aborts if it has none."""
+    rocblas = _load(gpu)[0]
+    with _logging(0):  # this GEMM is no case, so it must not be in the user's log
+        quiet = rocblas.make("create_handle")
     a, b, c, d = (gpu.array(np.zeros((16, 16), np.float32)) for _ in range(4))
     simplest = Gemm("fp32", "fp32", "fp32", "fp32", "NN", 16, 16, 16)
-    _gemm_ex(library, handle, simplest, Operands(a, b, c, d))
-    return handle
+    with suppress(LibraryError):  # each case will get its own answer
+        _gemm_ex(gpu, rocblas, quiet, simplest, Operands(a, b, c, d))
+    layers = int(os.getenv("ROCBLAS_LAYER") or "0", 0)
+    with _logging(layers | _LOG_INTERNAL if _can_use_hipblaslt(gpu) else layers):
+        return rocblas.make("create_handle")
 
 
-def _gemm_ex(library: ctypes.CDLL, handle: c_void_p, gemm: Gemm, operands: Operands) -> int:
-    a_type, b_type, out_type, compute_type = (_TYPES[name][0] for name in _types_of(gemm))
-    alpha, beta = (np.array(one, NUMPY_TYPES[gemm.compute_type]) for one in (gemm.alpha, gemm.beta))
-    batched = gemm.batch > 1
+@contextmanager
+def _logging(layers: int) -> Iterator[None]:
+    """Set what the handles that are made meanwhile will log."""
+    before = os.environ.get("ROCBLAS_LAYER", "0")
+    os.environ["ROCBLAS_LAYER"] = str(layers)
+    try:
+        yield
+    finally:
+        os.environ["ROCBLAS_LAYER"] = before
+
+
+def _gemm_ex(
+    gpu: Device, rocblas: Binding, handle: c_void_p, gemm: Gemm, operands: Operands
+) -> None:
+    alpha, beta = (
+        np.array(one, NUMPY_TYPES[gemm.compute_type]).ctypes.data_as(c_void_p)
+        for one in (gemm.alpha, gemm.beta)
+    )
     a, b, c, d = (
-        (array, kind, layout.leading, *[c_int64(layout.batch_stride)] * batched)
-        for array, kind, layout in (
-            (operands.a, a_type, gemm.a),
-            (operands.b, b_type, gemm.b),
-            (operands.c, out_type, gemm.d),
-            (operands.d, out_type, gemm.d),
-        )
+        _matrix(gpu, gemm, getattr(operands, name), gemm.types[name], layout)
+        for name, layout in gemm.layouts.items()
     )
-    function = library.rocblas_gemm_strided_batched_ex if batched else library.rocblas_gemm_ex
+    arguments = [handle, *(OPERATIONS[letter] for letter in gemm.trans), gemm.m, gemm.n, gemm.k]
+    arguments += [alpha, *a, *b, beta, *c, *d]
+    if _function(gemm) != "gemm_ex":
+        arguments.append(gemm.batch)
     standard_algorithm, any_solution, no_flags = 0, 0, 0
-    status: int = function(
-        *(handle, *(_OPERATIONS[letter] for letter in gemm.trans), gemm.m, gemm.n, gemm.k),
-        *(c_void_p(alpha.ctypes.data), *a, *b, c_void_p(beta.ctypes.data), *c, *d),
-        *(*[gemm.batch] * batched, compute_type, standard_algorithm, any_solution, no_flags),
-    )
-    return status
+    arguments += [NAMES[gemm.compute_type].rocblas, standard_algorithm, any_solution, no_flags]
+    rocblas.call(_function(gemm), *arguments)
 
 
-def _check(library: ctypes.CDLL, function: str, status: int) -> None:
-    if status:
-        name = library.rocblas_status_to_string(status).decode()
-        raise LibraryError(f"{function} returned {name}")
+def _matrix(gpu: Device, gemm: Gemm, array: DeviceArray, dtype: str, layout: Layout) -> list[Any]:
+    """Return the arguments that describe one matrix."""
+    if gemm.pointers:
+        step = layout.batch_stride * array.numpy_type.itemsize
+        array = gpu.array(array.address + step * np.arange(gemm.batch, dtype=np.int64))
+    arguments = [array, NAMES[dtype].rocblas, layout.leading]
+    is_strided = gemm.batch > 1 and not gemm.pointers
+    return [*arguments, c_int64(layout.batch_stride)] if is_strided else arguments
