@@ -3,11 +3,14 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from .cases import Case, case_from_id, make_case
 from .errors import UsageError
 from .file import Matrix
+from .gemm_logs.grids import SUITE as GEMM
+from .gemm_logs.grids import logged_grids, notes
 from .grids import MAX_CASES, Grid, read_grid
 from .matching import MatchIndex, compatible_ids
 from .schema import located
@@ -62,7 +65,7 @@ def selected_targets(matrix: Matrix, selection: Selection) -> list[str]:
 
 
 def selected_stacks(matrix: Matrix, selection: Selection) -> list[str]:
-    """The empty name stands for the installation that the environment finds."""
+    """Return the stacks' names. The empty one is the installation that the environment finds."""
     named = [stack for one in selection.cases if (stack := _case_of(one).stack)] or selection.stacks
     return chosen_names(matrix, "stack", named) or [*matrix.vocabulary.stacks] or [""]
 
@@ -72,7 +75,7 @@ def chosen_names(matrix: Matrix, kind: str, given: Sequence[str]) -> list[str] |
 
 
 def expand(matrix: Matrix, selection: Selection | None = None) -> list[Case]:
-    """The cases, with those that share a worker process next to each other."""
+    """Return the cases, with those that share a worker process next to each other."""
     cases = every_case(matrix, selection)
     if not cases:
         raise UsageError(
@@ -105,11 +108,12 @@ def every_case(matrix: Matrix, selection: Selection | None = None) -> list[Case]
 
 def gemm_notes(matrix: Matrix, selection: Selection) -> list[str]:
     """Say what was passed over in the logs of GEMMs that the selection reads."""
-    return []
+    paths = _logs(matrix, selection)
+    return notes(paths) if paths else []
 
 
 def shard(cases: Sequence[Case], text: str) -> Sequence[Case]:
-    """The part that `2/4` names. A part is a run of neighbours, so that it starts few workers."""
+    """Return the part that `2/4` names: a run of neighbours, so that it starts few workers."""
     found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
     index, count = map(int, found.groups()) if found else (0, 0)
     if not 1 <= index <= count:
@@ -157,11 +161,30 @@ def _blocks(matrix: Matrix, selection: Selection) -> Iterator[_Block]:
             excludable=not is_include,
         )
 
+    if selection.gemms:
+        suites = suites or [GEMM]
+        if GEMM not in suites:
+            raise UsageError(f"--gemms makes cases of the suite {GEMM}, which --suite leaves out.")
     for name in _among(list(matrix.grids), suites or matrix.suites):
-        yield from (block(grid, is_include=False) for grid in matrix.grids[name])
+        if not (selection.gemms and name == GEMM):
+            yield from (block(grid, is_include=False) for grid in matrix.grids[name])
+    for grid, its_targets in logged_grids(_logs(matrix, selection), targets, matrix.vocabulary):
+        yield replace(block(grid, is_include=False), targets=its_targets)
     for grid in matrix.includes:
+        if selection.gemms and grid.suite.name == GEMM:
+            continue
         if suites is None or grid.suite.name in suites:
             yield block(grid, is_include=True)
+
+
+def _logs(matrix: Matrix, selection: Selection) -> list[Path]:
+    """Return the logs whose GEMMs are selected."""
+    if selection.cases:
+        return []
+    if selection.gemms:
+        return list(dict.fromkeys(map(Path, selection.gemms)))
+    suites = chosen_names(matrix, "suite", selection.suites) or matrix.suites
+    return matrix.gemms if suites is None or GEMM in suites else []
 
 
 def _among(names: list[str], allowed: list[str] | None) -> list[str]:

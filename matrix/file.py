@@ -13,6 +13,7 @@ import msgspec
 from . import schema
 from .errors import UsageError, unknown
 from .expectations import Expectation, read_expectation
+from .gemm_logs.grids import SUITE as GEMM
 from .grids import DTYPE_DEFAULTS, Grid, read_grid, read_grids
 from .matching import Match, read_match
 from .schema import MatrixFile, Table, as_list, convert, located, words
@@ -42,6 +43,8 @@ class Matrix:
     probe_timeout: float = 0
     work_limit: int = 0
     grids: dict[str, list[Grid]] = field(default_factory=dict)
+    gemms: list[Path] = field(default_factory=list)
+    """Logs whose GEMMs are cases too. They are read only when cases are needed."""
     includes: list[Grid] = field(default_factory=list)
     excludes: list[Match] = field(default_factory=list)
     expectations: list[Expectation] = field(default_factory=list)
@@ -94,7 +97,9 @@ def _apply(matrix: Matrix, path: Path, file: MatrixFile) -> None:
         if not built_in:
             matrix.named_libraries = _named_libraries(matrix.vocabulary, file)
             matrix.selectors = () if file.targets is None else tuple(as_list(file.targets))
-        if file.grid and not built_in and matrix.suites is None:
+        if file.gemms is not None:
+            _add_logs(matrix, file, path.parent)
+        elif file.grid and not built_in and matrix.suites is None:
             matrix.suites = list(file.grid)
         others = [file.expectations] if isinstance(file.expectations, str) else file.expectations
     for other in (path.parent / name for name in others):
@@ -265,6 +270,17 @@ def _add_grids(matrix: Matrix, file: MatrixFile) -> None:
     for number, table in enumerate(file.exclude, 1):
         with located(f"exclude[{number}]"):
             matrix.excludes.append(read_match(table, vocabulary))
+
+
+def _add_logs(matrix: Matrix, file: MatrixFile, folder: Path) -> None:
+    with located("gemms"):
+        names = dict.fromkeys(as_list(file.gemms))
+        matrix.gemms = [folder / os.path.expanduser(name) for name in names]
+        matrix.suites = matrix.suites or [GEMM, *file.grid]
+        if GEMM not in matrix.suites:
+            raise UsageError(f"its cases are of the suite {GEMM}, which `suites` leaves out.")
+    if GEMM not in file.grid:
+        matrix.grids[GEMM] = []
 
 
 def _add_expectations(matrix: Matrix, tables: list[Table], path: Path, built_in: bool) -> None:

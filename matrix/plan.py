@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -51,16 +52,12 @@ def make_plan(matrix: Matrix, selection: Selection, virtual_only: bool = False) 
     ):
         common += [flag, ",".join(names)] if names else []
 
+    common += [word for path in selection.gemms for word in ("--gemms", path)]
+
     jobs = []
     for target, stack in sizes:
         # What the job will select: naming a target can bring in cases of an include rule.
-        own = Selection(
-            [target],
-            selection.suites,
-            selection.libraries,
-            selection.dtypes,
-            [stack] if stack else [],
-        )
+        own = replace(selection, targets=[target], stacks=[stack] if stack else [])
         size = len(expand(matrix, own)) if matrix.includes else sizes[target, stack]
         shards = -(-size // settings.cases_per_shard)
         labels = None if virtual_only else matrix.runners.get(target.partition(":")[0])

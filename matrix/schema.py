@@ -87,6 +87,7 @@ class MatrixFile(msgspec.Struct):
     timeout: Seconds | None = None
     probe_timeout: Seconds | None = None
     work_limit: Annotated[int, msgspec.Meta(gt=0, le=10**15)] | None = None
+    gemms: Names | None = None
     expectations: Names = []
     grid: dict[str, Table | list[Table]] = {}
     include: list[Table] = []

@@ -26,15 +26,16 @@ shard_option = click.option("--shard", metavar="I/N", help=SETTINGS["shard"])
 
 
 def selector_options(function: _Command) -> _Command:
-    """Adds one argument for each field of `Selection`."""
+    """Add one argument for each field of `Selection`."""
     for flag, (field, help_text) in reversed(SELECTORS.items()):
-        option = click.option(f"--{flag}", field, multiple=True, metavar="NAME", help=help_text)
+        metavar = "FILE" if flag == "gemms" else "NAME"
+        option = click.option(f"--{flag}", field, multiple=True, metavar=metavar, help=help_text)
         function = option(function)
     return function
 
 
 def load_local_matrix(path: Path | None) -> "Matrix":
-    """The matrix, which also knows any GPU of this machine that the table lacks."""
+    """Load the matrix, which also knows any GPU of this machine that the table lacks."""
     from gfxmatrix.harness.hardware.topology import unlisted_targets
     from gfxmatrix.matrix.file import load_matrix
 

@@ -19,5 +19,8 @@ def command(matrix: Path | None, shard: str | None, **selectors: Sequence[str]) 
     """Print the case ids, one a line."""
     from gfxmatrix.matrix import expansion
 
-    cases = expansion.expand(load_local_matrix(matrix), expansion.Selection(**selectors))
+    loaded, selection = load_local_matrix(matrix), expansion.Selection(**selectors)
+    cases = expansion.expand(loaded, selection)
+    for note in expansion.gemm_notes(loaded, selection):
+        click.echo(note, err=True)
     click.echo("\n".join(case.id for case in expansion.shard(cases, shard or "1/1")))

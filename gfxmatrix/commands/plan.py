@@ -14,8 +14,12 @@ def command(matrix: Path | None, virtual: bool, **selectors: Sequence[str]) -> N
     """Print the GitHub Actions job matrix, as one line of JSON."""
     import msgspec
 
-    from gfxmatrix.matrix.expansion import Selection
+    from gfxmatrix.matrix.expansion import Selection, gemm_notes
     from gfxmatrix.matrix.file import load_matrix
     from gfxmatrix.matrix.plan import make_plan
 
-    click.echo(msgspec.json.encode(make_plan(load_matrix(matrix), Selection(**selectors), virtual)))
+    loaded, selection = load_matrix(matrix), Selection(**selectors)
+    plan = make_plan(loaded, selection, virtual)
+    for note in gemm_notes(loaded, selection):
+        click.echo(note, err=True)
+    click.echo(msgspec.json.encode(plan))
