@@ -9,7 +9,12 @@ from pathlib import Path
 
 from benchmarks.rows import GFXMATRIX, Row, seconds
 
-SUITE = "def test_nothing(case, gpu):\n    gpu.compared = True  # or the case is `not_run`\n"
+SUITE = """
+from gfxmatrix.harness.virtual.journal import Kind, note
+
+def test_nothing(case, gpu):
+    note(Kind.EXECUTED, "nothing")  # or the case is `not_run`
+"""
 PLAIN = "import pytest\n@pytest.mark.parametrize('i', range({}))\ndef test_nothing(i): pass\n"
 MATRIX = """
 targets = "gfx950"

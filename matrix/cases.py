@@ -71,4 +71,9 @@ def axis_value(text: str) -> Value:
 
 @lru_cache(maxsize=4096)
 def _part(name: str, value: Value) -> str:
-    return f"{name}:{quote(str(value), safe='+:[]=,', errors='backslashreplace')}"
+    return f"{name}:{quoted_value(value)}"
+
+
+def quoted_value(value: Value) -> str:
+    """Return an axis's value as an id spells it."""
+    return quote(str(value), safe="+:[]=,", errors="backslashreplace")

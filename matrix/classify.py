@@ -23,7 +23,9 @@ _SIGNS: list[tuple[Outcome, list[str]]] = [
             r"cannot get device count",
             r"No WDDM adapters found",
             r"GPUs may be occupied by other processes",
-            r"No space left on device",
+            r"No space left on device|Disk quota exceeded",
+            r"hipErrorInsufficientDriver|driver version is insufficient",
+            r"hipErrorECCNotCorrectable|uncorrectable ECC error",
         ],
     ),
     (
@@ -42,9 +44,22 @@ _SIGNS: list[tuple[Outcome, list[str]]] = [
             r"HSA_STATUS_ERROR_INVALID_ISA",
             r"rocblas_status_(?:excluded_from_build|arch_mismatch)|_STATUS_ARCH_MISMATCH",
             r"rocBLAS call failed with status 1[45]\b",
+            r"not compiled for (?:the )?current AMD GPU|Cannot find Symbol with name",
+            r"kernel not found in any loaded module|Kernel .{1,300} not found in any loaded module",
+            r"miopenStatusVersionMismatch|ROCSPARSE_STATUS_ARCH|rocsparse_status_arch_mismatch",
         ],
     ),
-    (Outcome.OUT_OF_RESOURCES, [r"out of resource: ", r"too many resources requested for launch"]),
+    (
+        Outcome.OUT_OF_RESOURCES,
+        [
+            r"out of resource: ",
+            r"too many resources requested for launch|hipErrorLaunchOutOfResources",
+            r"HSA_STATUS_ERROR_(?:OUT_OF_REGISTERS|INVALID_ALLOCATION)",
+            # LLVM's words for LDS, scratch memory and registers.
+            r"(?:memory|size|registers) \(\d+\) exceeds limit \(\d+\)",
+            r"ran out of registers during register allocation",
+        ],
+    ),
     (
         Outcome.NOT_IMPLEMENTED,
         [
@@ -58,9 +73,22 @@ _SIGNS: list[tuple[Outcome, list[str]]] = [
             r"input_precision must be one of",
             r"not implemented for '",
             r"only supported on CUDA devices with compute capability",
+            r"No available kernel\. +Aborting execution",
+            r"No viable backend for scaled_dot_product_attention",
+            r"(?:is|are) not (?:yet )?(?:supported|implemented) (?:on|for|in|with) (?:ROCm|gfx\w+)",
+            r"only (?:supported|enabled) (?:on|for) (?:gfx\w+|ROCm \d|MI\d)",
+            r"miopenStatus(?:NotImplemented|UnsupportedOp)|rocsparse_status_not_implemented",
         ],
     ),
-    (Outcome.NO_SOLUTION, [r"no heuristic function available"]),
+    (
+        Outcome.NO_SOLUTION,
+        [
+            r"no heuristic function available",
+            r"No suitable algorithm was found|Unable to find a (?:suitable|valid \w+) algorithm",
+            r"rocBLAS error: No (?:Tensile|hipBLASLt) solution found",
+            r"NoValidChoicesError|No choices to select",
+        ],
+    ),
     (
         Outcome.COMPILE_ERROR,
         [
@@ -73,6 +101,11 @@ _SIGNS: list[tuple[Outcome, list[str]]] = [
             r"Only one target architecture can be defined",
             r"reference to __host__ function",
             r"CompilationError|PassManager::run failed",
+            r"HIPRTC_ERROR_COMPILATION|Code object build failed|No valid triton configs",
+            r"error in backend: |Cannot select: |errors? generated when compiling for gfx",
+            r"couldn't allocate (?:input|output) reg|instruction not supported on this GPU",
+            # Any diagnostic of clang's or its assembler's.
+            r"(?:<inline asm>|\.(?:hip|cuh?|cl|cpp|hpp|h|s)):\d+:\d+: (?:fatal )?error: ",
         ],
     ),
     (
@@ -81,7 +114,9 @@ _SIGNS: list[tuple[Outcome, list[str]]] = [
             r"Memory access fault by GPU",
             r"HW Exception by GPU",
             r"HSA_STATUS_ERROR_(?:MEMORY_APERTURE_VIOLATION|EXCEPTION)",
-            r"illegal memory access",
+            r"illegal memory access|hipErrorIllegalAddress",
+            r"HSA_STATUS_ERROR_(?:ILLEGAL_INSTRUCTION|MEMORY_FAULT)",
+            r"unspecified launch failure|device-side assert triggered",
             r"Fatal Python error",
             r"died with <Signals|Received signal: SIG",
             r"node down: Not properly terminated|crashed while running",
@@ -101,10 +136,13 @@ _SOURCE_POSITION = re.compile(r"^\S+\.py:\d+:\d+: ")  # the same cause in anothe
 _FIGURES = re.compile(
     r"out of resource: (.{1,40}?),?\s*Required: (\d{1,18}),? ?Hardware limit: (\d{1,18})"
 )
+_LLVMS_FIGURES = re.compile(r"(local memory|registers) \((\d{1,18})\) exceeds limit \((\d{1,18})\)")
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What a text says of a failure."""
+
     outcome: Outcome
     message: str
     """The line that decided the outcome. Empty if no line did."""
@@ -126,13 +164,13 @@ def classify(text: str, otherwise: Outcome = Outcome.FAILED) -> Diagnosis:
 
 
 def with_pass_error(message: str, printed: str) -> str:
-    """Triton raises only that a pass failed. The pass has printed why."""
+    """Return the reason that a pass printed, where Triton's message says only that it failed."""
     reason = re.search(r"^.*?:\d+: error: (.*)", printed[-_MOST_TEXT:], re.MULTILINE)
     return reason[1][:_MOST_MESSAGE] if reason and "PassManager::run failed" in message else message
 
 
 def _figures(text: str) -> dict[str, Any]:
-    if not (every := _FIGURES.findall(text)):
+    if not (every := _FIGURES.findall(text) or _LLVMS_FIGURES.findall(text)):
         return {}
     # Earlier ones can be candidates that an autotuner rejected.
     name, required, limit = every[-1]

@@ -16,7 +16,7 @@ from .outcomes import Cause
 from .results import Result, unanswered
 from .targets import Target
 
-FORMAT = 1
+FORMAT = 2
 MAX_LINE_BYTES = 256 << 20  # the header lists every planned case
 
 
@@ -99,7 +99,7 @@ def read_record(path: Path) -> Record:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
     for result in record.results:
         if not (result.answered or result.cause):
-            result.cause = cause_of(result)
+            result.cause = cause_of(result) if record.header.format == 1 else Cause.UNKNOWN
     record.results += never_ran(record.header, record.results)
     return record
 

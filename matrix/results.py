@@ -24,7 +24,6 @@ from .outcomes import (
 )
 from .vocabulary import RUNNER_FAULTS
 
-INTERRUPTED = CAUSE_MEANINGS[Cause.INTERRUPTED]
 _HARMLESS = OUR_LIMITS | {Cause.SKIPPED, Cause.GPU_UNUSED, Cause.NOT_INSTALLED}
 
 

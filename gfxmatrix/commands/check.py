@@ -1,16 +1,22 @@
 import shutil
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from gfxmatrix.commands._options import device_option, load_local_matrix, matrix_option
-from gfxmatrix.harness.common.options import DEFAULT_OUT, SELECTORS, SETTINGS
+from gfxmatrix.harness.common.options import DEFAULT_OUT, REQUIRABLE, SELECTORS, SETTINGS
 from gfxmatrix.matrix.errors import UsageError
+from gfxmatrix.matrix.outcomes import Evidence
+
+if TYPE_CHECKING:
+    from gfxmatrix.harness.run.recorder import Recorder
 
 
 @click.command("check")
 @click.option("--target", "selectors", multiple=True, metavar="NAME", help=SELECTORS["target"][1])
+@click.option("--stack", "stacks", multiple=True, metavar="NAME", help=SELECTORS["stack"][1])
 @device_option
 @matrix_option
 @click.option("--out", default=DEFAULT_OUT, type=Path, metavar="DIR", help=SETTINGS["out"])
@@ -22,56 +28,78 @@ from gfxmatrix.matrix.errors import UsageError
 )
 @click.option("--flag", "flags", multiple=True, help="A compiler flag for FILE.hip: --flag=-Isrc.")
 @click.option("--first-fit", is_flag=True, help="Stop autotuning at a candidate that fits.")
+@click.option(
+    "--test", metavar="NODE_ID", default="", help="Of the command's tests, run only this."
+)
+@click.option("--require", type=click.Choice(REQUIRABLE), help=SETTINGS["require"])
 @click.argument("words", nargs=-1, required=True, metavar="(FILE.hip | -- COMMAND...)")
 def command(
     selectors: tuple[str, ...],
+    stacks: tuple[str, ...],
     device: str,
     matrix: Path | None,
     out: Path,
     timeout: float | None,
     flags: tuple[str, ...],
     first_fit: bool,
+    test: str,
+    require: str | None,
     words: tuple[str, ...],
 ) -> None:
     """Run your own program, unmodified, on each target."""
+    from gfxmatrix.harness.common import cache
     from gfxmatrix.harness.hardware.placement import describe, place
     from gfxmatrix.harness.run.recorder import Recorder, make_header
-    from gfxmatrix.harness.tools.check.findings import findings
-    from gfxmatrix.harness.tools.check.runner import Check, run_on_each
-    from gfxmatrix.matrix.results import silent_targets
-    from gfxmatrix.matrix.selectors import select
-    from gfxmatrix.reports.formats.terminal import print_summary
-    from gfxmatrix.reports.model.text import for_log
+    from gfxmatrix.harness.tools.check.request import Check
+    from gfxmatrix.harness.tools.check.runner import run_on_each
+    from gfxmatrix.matrix.expansion import Selection, selected_stacks, selected_targets
+    from gfxmatrix.matrix.expectations import Expectations
 
-    loaded = load_local_matrix(matrix)
-    table = loaded.vocabulary.table
-    targets = [str(one) for one in (select(selectors, table) if selectors else loaded.targets)]
-    check = Check(words, device, timeout or loaded.timeout, flags, first_fit)
-    _refuse_bad_words(words[0], check.is_source, flags)
-    devices = {target: place(target, device).description for target in targets}
-    planned = [check.case(target).id for target in targets]
-    recorder = Recorder(out, make_header(planned, devices, table))
-    click.echo(f"gfxmatrix: {describe(devices)}")
+    loaded, selection = load_local_matrix(matrix), Selection(targets=selectors, stacks=stacks)
+    given = [f"--{k}={v}" for k, v in {"matrix": matrix, "timeout": timeout}.items() if v]
+    check = Check(words, device, timeout or loaded.timeout, flags, first_fit, test, given)
+    cases, placements, has_launcher = [], {}, False
+    for name in selected_stacks(loaded, selection):
+        stack = loaded.vocabulary.stacks.get(name)
+        has_launcher |= bool(stack and stack.launcher)
+        for target in selected_targets(loaded, selection):
+            cases.append(check.case(target, name))
+            placements[f"{target} in {name}" if name else target] = place(target, device, stack)
+    _refuse_bad_words(words[0], check.is_source, flags, has_launcher)
+    cache.trim()
+    header = make_header([case.id for case in cases], placements, loaded, selectors)
+    least = Evidence(require) if require else None
+    recorder = Recorder(out, header, Expectations(loaded.expectations), least)
+    click.echo(f"gfxmatrix: {describe(header.devices)}")
     try:
-        run_on_each(check, targets, loaded, recorder)
+        run_on_each(check, cases, loaded, recorder)
     finally:
         code = recorder.finish()
-    print_summary(recorder.results, recorder.header, sys.stdout)
-    lines = [*findings(recorder.results), ""]
-    if silent := silent_targets(recorder.results):
-        lines.append(f"Nothing ran on {', '.join(silent)}.")
-    lines += [f"Runner fault: {recorder.trouble}."] * bool(recorder.trouble)
-    lines += [f"Record: {recorder.path}", *[f"Report: {recorder.page}"] * bool(recorder.page)]
-    click.echo("\n".join(map(for_log, [*lines, f"gfxmatrix: {describe(devices)}"])))
+    _print_summary(recorder)
     raise SystemExit(code)
 
 
-def _refuse_bad_words(first: str, is_source: bool, flags: tuple[str, ...]) -> None:
+def _print_summary(recorder: "Recorder") -> None:
+    from gfxmatrix.harness.tools.check.findings import findings
+    from gfxmatrix.matrix.results import silent_targets
+    from gfxmatrix.reports.formats.terminal import print_summary
+    from gfxmatrix.reports.model.text import for_log
+
+    print_summary(recorder.results, recorder.header, sys.stdout, recorder.code)
+    lines = [*findings(recorder.results), ""]
+    if silent := silent_targets(recorder.results):
+        lines.append(f"Nothing ran on {', '.join(silent)}.")
+    click.echo("\n".join(map(for_log, [*lines, *recorder.closing_lines()])))
+
+
+def _refuse_bad_words(
+    first: str, is_source: bool, flags: tuple[str, ...], has_launcher: bool
+) -> None:
     if is_source:
         if not Path(first).is_file():
             raise UsageError(f"there is no file {first}.")
     elif flags:
         raise UsageError("--flag is for a HIP source file, not for a command.")
-    elif not shutil.which(first):
+    elif not (has_launcher or shutil.which(first)):  # a container has programs of its own
         hint = f" Did you mean: -- python {first}?" if first.endswith(".py") else ""
         raise UsageError(f"{first} is not a program that can be run.{hint}")

@@ -13,12 +13,13 @@ from gfxmatrix.commands._options import (
     shard_option,
 )
 from gfxmatrix.commands._writing import writing_to
-from gfxmatrix.harness.common.options import DEFAULT_OUT, FRESH, SELECTORS, SETTINGS
+from gfxmatrix.harness.common.options import DEFAULT_OUT, FRESH, REQUIRABLE, SELECTORS, SETTINGS
 from gfxmatrix.matrix.errors import ExitCode, UsageError
 
 _FROM_PYTEST = {0: ExitCode.AS_EXPECTED, 1: ExitCode.UNEXPECTED, 3: ExitCode.RUNNER_FAULT}
 _NO_TESTS_COLLECTED = 5
-_PYTEST_FLAGS = {"exitfirst": "-x", "last_failed": "--lf", "verbose": "-v"}
+_ONLY_LISTING = {"--collect-only", "--co", "--help", "-h"}
+_PYTEST_FLAGS = {"fresh": "--fresh", "exitfirst": "-x", "last_failed": "--lf", "verbose": "-v"}
 
 
 @click.command("run")
@@ -30,6 +31,7 @@ _PYTEST_FLAGS = {"exitfirst": "-x", "last_failed": "--lf", "verbose": "-v"}
 @shard_option
 @click.option("--fresh", is_flag=True, help=FRESH)
 @click.option("--resume", metavar="RECORD", help=SETTINGS["resume"])
+@click.option("--require", type=click.Choice(REQUIRABLE), help=SETTINGS["require"])
 @click.option("--job", metavar="NAME", help=SETTINGS["job"])
 @click.option("-k", "keywords", metavar="EXPRESSION", help="Only the cases whose ids match.")
 @click.option("-x", "exitfirst", is_flag=True, help="Stop at the first unexpected result.")
@@ -40,15 +42,29 @@ def command(pytest_args: Sequence[str], **options: Any) -> None:
     """Run the matrix, and write the record and the reports."""
     import pytest
 
+    from gfxmatrix.harness.plugin.progress import Progress
+
     if pytest_args and not pytest_args[0].startswith("-"):
         raise UsageError(f"{pytest_args[0]!r} needs an option, such as --target, before it.")
     arguments = [*_pytest_arguments(options), *pytest_args]
     if not any(re.fullmatch("-v+|--verbose", word) for word in arguments):
         arguments.insert(0, "-q")
-    code = pytest.main([*_checked_tests(options), *arguments])
+    watcher = _Watcher()
+    code = pytest.main([*_checked_tests(options), *arguments], plugins=[watcher, Progress()])
     if code == _NO_TESTS_COLLECTED:
         raise UsageError("the pytest arguments leave no case to run.")
+    if code == 0 and not watcher.ran_a_case and not _ONLY_LISTING.intersection(pytest_args):
+        raise UsageError("pytest ran no case. Look at its options, and at PYTEST_ADDOPTS.")
     raise SystemExit(_FROM_PYTEST.get(code, ExitCode.USAGE))
+
+
+class _Watcher:
+    """A pytest plugin that sees whether any case was run or skipped."""
+
+    ran_a_case = False
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.ran_a_case |= report.when == "call" or report.skipped
 
 
 def _pytest_arguments(options: dict[str, Any]) -> list[str]:
@@ -61,7 +77,6 @@ def _pytest_arguments(options: dict[str, Any]) -> list[str]:
     arguments += [f"--{flag}={options[flag]}" for flag in SETTINGS if options[flag]]
     for flag, (field, _) in SELECTORS.items():
         arguments += [f"--{flag}={value}" for value in options[field]]
-    arguments += ["--fresh"] * options["fresh"]
     arguments += [flag for name, flag in _PYTEST_FLAGS.items() if options[name]]
     if options["keywords"]:
         arguments += ["-k", options["keywords"]]
@@ -74,7 +89,7 @@ def _pytest_arguments(options: dict[str, Any]) -> list[str]:
 
 
 def _checked_tests(options: dict[str, Any]) -> list[str]:
-    """The suites' files. A mistake that is found here gets a plainer message than pytest's."""
+    """Return the suites' files. A mistake found here gets a plainer message than pytest's."""
     from gfxmatrix.harness.common.user_code import module_file
     from gfxmatrix.matrix.expansion import Selection, expand, shard
     from gfxmatrix.matrix.record import read_header

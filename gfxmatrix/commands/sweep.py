@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 @click.option(
     "--arg", "arguments", multiple=True, metavar="NAME=VALUE", help="Such as 'a,b=*fp16' or K=4096."
 )
-@click.option("--configs", type=Path, metavar="FILE", help="A tuning JSON file.")
+@click.option("--configs", type=Path, multiple=True, metavar="FILE", help="Tuning JSON files.")
 @click.option("--format", "style", default="text", type=click.Choice(["text", "json"]))
 @matrix_option
 def command(
     reference: str | None,
     selectors: tuple[str, ...],
     arguments: tuple[str, ...],
-    configs: Path | None,
+    configs: tuple[Path, ...],
     style: str,
     matrix: Path | None,
 ) -> None:
@@ -66,7 +66,7 @@ def _sweep_kernel(
     reference: str,
     selectors: tuple[str, ...],
     arguments: tuple[str, ...],
-    configs: Path | None,
+    configs: tuple[Path, ...],
     matrix: "Matrix",
 ) -> dict[str, "Sweep"]:
     from gfxmatrix.harness.common.forks import Died, cores
@@ -115,7 +115,7 @@ def _cell(answer: "Answer") -> str:
         return f"✓ {answer.lds}"
     if answer.lds is None:
         return f"✗ {answer.outcome}"
-    return f"✗ {answer.threads} threads" if "threads" in answer.message else f"✗ {answer.lds}"
+    return f"✗ {answer.threads} threads" if answer.resource == "threads" else f"✗ {answer.lds}"
 
 
 def _conclusions(sweeps: dict[str, "Sweep"]) -> Iterator[str]:
@@ -123,8 +123,7 @@ def _conclusions(sweeps: dict[str, "Sweep"]) -> Iterator[str]:
     if ignored := sorted({key for sweep in sweeps.values() for key in sweep.ignored}):
         yield f"Left out, as neither parameters nor compiler options: {', '.join(ignored)}."
     for target, sweep in sweeps.items():
-        yield f"{target}: {sweep.fitting} of {len(sweep.answers)} fit" + ", so it fails" * (
-            not sweep.works
-        )
+        verdict = "" if sweep.works else ", so it fails"
+        yield f"{target}: {sweep.fitting} of {len(sweep.answers)} fit{verdict}"
         errors = (answer.message for answer in sweep.answers if answer.lds is None)
         yield from (f"  {message}" for message in dict.fromkeys(errors))

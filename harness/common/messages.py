@@ -8,11 +8,13 @@ import ctypes
 import os
 import pickle
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal, NamedTuple, TypedDict, cast
 
 from gfxmatrix.matrix.cases import Case
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import Cause, Evidence, Fault, Outcome
+from gfxmatrix.matrix.results import OurLimit
 from gfxmatrix.matrix.targets import Target
 
 # Launchers print banners of their own.
@@ -23,25 +25,78 @@ FLUSHED = b"\x1egfxmatrix:flushed\n"
 
 @dataclass(frozen=True)
 class Setup:
+    """The first message to a worker: which device it serves."""
+
     target: Target
     target_id: str
     virtual: bool
     stack_path: str = ""
     environment: dict[str, str | None] = field(default_factory=dict)
     import_path: tuple[str, ...] = ()
+    journal: str = ""
+    """The controller's journal. Behind a launcher it is out of reach, and this is empty."""
+
+
+class Notes(TypedDict, total=False):
+    """The keys of a result that a test may set."""
+
+    resource: Literal["threads", "lds", "registers"] | None
+    required: int | None
+    limit: int | None
+    wrong: Literal["unwritten", "out_of_bounds", "inaccurate"] | None
+    kernel: str
+    native: str
+    versions: dict[str, str]
+    library_path: str
+    bench: str
+    details: dict[str, Any]
+
+
+class Fields(Notes, total=False):
+    """The keys of a result that come with its outcome."""
+
+    evidence: Evidence
+    cause: Cause
+    our_limit: OurLimit
+    fault: Fault
+    exception: str
+    location: str
+    fingerprint: str
 
 
 @dataclass(frozen=True)
 class Ending:
-    """How a case ended."""
+    """An outcome, the line that explains it, and further keys of its result."""
 
     outcome: Outcome
     message: str
-    fields: dict[str, Any]
+    fields: Fields = field(default_factory=Fields)
+
+    def with_fields(self, more: Fields) -> "Ending":
+        return Ending(self.outcome, self.message, self.fields | more)
+
+    def with_figures(self, figures: Mapping[str, Any]) -> "Ending":
+        """Return it with the keys that the classifier or a compiler's error gave."""
+        return self.with_fields(cast(Fields, figures))
+
+
+def not_run(cause: Cause, message: str) -> Ending:
+    return Ending(Outcome.NOT_RUN, message, {"cause": cause})
+
+
+class Step(NamedTuple):
+    """A stretch of a case in which a library may abort the worker."""
+
+    name: str = ""
+    same_for_every_case: bool = False
+    loading: str = ""
+    """The library that this step loads, if that is all that it does."""
 
 
 @dataclass
 class Call:
+    """A test function for a worker to run."""
+
     module: str
     function: str
     """`name`, or `Class.name` for a method."""
@@ -50,6 +105,12 @@ class Call:
     """The function also gets `gpu` if it takes it."""
     library_modules: dict[str, str] = field(default_factory=dict)
     fatal_steps: dict[str, Ending] = field(default_factory=dict)
+    environment: dict[str, str | None] = field(default_factory=dict)
+    """What the test's fixtures changed. None removes a variable."""
+    folder: str = ""
+    """The working folder, if a fixture changed it."""
+    patches: list[tuple[str, str, Any]] = field(default_factory=list)
+    """The module, name and value of each attribute that a fixture replaced."""
 
 
 def encode(message: object) -> bytes:
@@ -57,7 +118,7 @@ def encode(message: object) -> bytes:
 
 
 def decode(line: bytes) -> Any:
-    return pickle.loads(base64.b64decode(line.partition(PREFIX)[2]))
+    return pickle.loads(base64.b64decode(line.rpartition(PREFIX)[2]))
 
 
 class Controller:
@@ -78,18 +139,13 @@ class Controller:
         self._outgoing.write(encode((kind, content)))
         self._outgoing.flush()
 
-    def note(self, fields: dict[str, Any]) -> None:
-        self.send("note", fields)
-
-    def step(self, name: str, same_for_every_case: bool) -> None:
-        self.send("step", (name, same_for_every_case))
-
     def flush_output(self) -> None:
         sys.stdout.flush()
         sys.stderr.flush()
         self._libc.fflush(None)
 
     def printed(self) -> str:
+        """Return what this process has printed in this case, native code included."""
         self.flush_output()
         os.write(2, FLUSHED)
         self.send("printed?")

@@ -14,11 +14,14 @@ SELECTORS = {
 
 FRESH = "Ask the virtual device again, even where nothing has changed since it last answered."
 
+REQUIRABLE = ("hardware", "emulated", "dispatched", "compiled")
+
 SETTINGS = {
     "matrix": "The matrix file. Default: gfxmatrix.toml if there is one, or the built-in matrix.",
     "device": "Default: auto, which takes hardware where this machine has the GPU.",
     "out": f"The folder for the record and the reports. Default: {DEFAULT_OUT}.",
     "shard": "Take one part of the cases, such as 2/4.",
     "resume": "The record of a run that was cut off. Only its unanswered cases are run.",
+    "require": "Exit 3 unless every case is answered, with this evidence or stronger.",
     "job": "The name of the planned CI job that this run is.",
 }

@@ -7,7 +7,8 @@ import io
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 _GRACE_SECONDS = 3
@@ -16,14 +17,23 @@ NOT_INHERITED: dict[str, str | None] = dict.fromkeys(("TRITON_INTERPRET", "TRITO
 
 
 class ProcessGroup:
+    """A command in a session of its own."""
+
     def __init__(
         self,
         command: Sequence[str],
         changes: Mapping[str, str | None] | None = None,
+        is_launcher: bool = False,
         **options: Any,
     ) -> None:
-        """`changes` are made to the inherited environment; None removes a variable."""
-        wanted = {**os.environ, **(changes or {})}
+        """`changes` are made to the inherited environment; None removes a variable.
+
+        A launcher may start daemons that others share, so only its own group is ever ended.
+        """
+        self._is_launcher = is_launcher
+        # Every descendant inherits this variable, even one that leaves the session.
+        self._mark = f"GFXMATRIX_GROUP_{os.urandom(8).hex()}"
+        wanted = {**os.environ, **(changes or {}), self._mark: "1"}
         environment = {name: value for name, value in wanted.items() if value is not None}
         theirs, ours = os.pipe()
         self._lifeline = os.fdopen(ours, "wb")
@@ -36,32 +46,55 @@ class ProcessGroup:
             fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
 
+    def ask_to_end(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGTERM)
+
     def end(self) -> None:
-        """Ask first, so that the runtime can release the GPU and a launcher can clean up."""
+        """End every process. Ask first, so that the GPU is released and a launcher cleans up."""
         if self._lifeline.closed:
             return
+        strays: set[int] = set()
         for number in (signal.SIGTERM, signal.SIGKILL):
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.process.pid, number)
+            strays = set() if self._is_launcher else self._descendants(strays)
+            for pid in (-self.process.pid, *strays):
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, number)
             # A process stuck in the driver outlives SIGKILL. The run must go on without it.
             self.wait(_GRACE_SECONDS)
         self._lifeline.close()
 
+    def _descendants(self, known: set[int]) -> set[int]:
+        """Return the live processes that came from the command, and are outside its group."""
+        leader, parents, found = self.process.pid, {}, set()
+        for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
+            with contextlib.suppress(OSError):  # it has ended, or is another user's
+                status = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+                parents[pid] = int(status[1]), int(status[2])
+                if pid in known or int(status[3]) == leader or self._is_marked(pid):
+                    found.add(pid)
+        while children := {pid for pid, (up, _) in parents.items() if up in found} - found:
+            found |= children
+        return {pid for pid in found if parents[pid][1] != leader}
+
+    def _is_marked(self, pid: int) -> bool:
+        return self._mark.encode() in Path(f"/proc/{pid}/environ").read_bytes()
+
     def wait(self, seconds: float) -> int | None:
-        """The exit status, or None if the process is still running."""
+        """Return the exit status, or None if the process is still running."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
         return self.process.returncode
 
 
 def memory_file(name: str) -> io.FileIO:
-    """It has no path and needs no disk. Conda's Pythons lack `os.memfd_create`."""
+    """Return a file that has no path and needs no disk. Conda's Pythons lack `os.memfd_create`."""
     close_on_exec = 1
     return io.FileIO(ctypes.CDLL(None).memfd_create(name.encode(), close_on_exec), "r+")
 
 
 def change_environment(changes: Mapping[str, str | None]) -> None:
-    """Of this process. None removes a variable."""
+    """Change this process's environment. None removes a variable."""
     for name, value in changes.items():
         if value is None:
             os.environ.pop(name, None)
@@ -69,9 +102,23 @@ def change_environment(changes: Mapping[str, str | None]) -> None:
             os.environ[name] = value
 
 
-def describe_exit(status: int) -> str:
-    # Launchers pass a signal on as 128 plus its number, as shells do.
+@contextlib.contextmanager
+def changed_environment(changes: Mapping[str, str | None]) -> Iterator[None]:
+    """Change this process's environment, and undo those changes afterwards."""
+    before = {name: os.environ.get(name) for name in changes}
+    change_environment(changes)
+    try:
+        yield
+    finally:
+        change_environment(before)
+
+
+def signal_of(status: int) -> signal.Signals | None:
+    """Return the signal behind an exit status. Launchers and shells add 128 to its number."""
     number = -status if status < 0 else status - 128
-    if number in signal.Signals.__members__.values():
-        return f"was killed by {signal.Signals(number).name}"
-    return f"exited with status {status}"
+    return signal.Signals(number) if number in signal.Signals.__members__.values() else None
+
+
+def describe_exit(status: int) -> str:
+    killer = signal_of(status)
+    return f"was killed by {killer.name}" if killer else f"exited with status {status}"

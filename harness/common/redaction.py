@@ -1,49 +1,187 @@
-"""Keeps tokens and passwords out of records, which get published."""
+"""Keeps tokens and passwords out of records and reports, which get published."""
 
+import base64
+import dataclasses
+import hashlib
+import html
+import json
+import os
 import re
-from collections.abc import Mapping
-from typing import Any
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum
+from typing import Any, TypeVar
+from urllib.parse import quote, quote_plus, unquote
 
 import msgspec
 
-from gfxmatrix.matrix.results import Result
+from gfxmatrix.matrix.cases import quoted_value
 
 HIDDEN = "***"
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(API)?(KEY|PAT)(_|$)", re.I)
-_SHORTEST_SECRET = 8  # hiding "1" or "true" everywhere would only garble messages
-# A password in a URL, a GitHub or Hugging Face token, and the value of an option like --token.
-_SECRET_SHAPES = (
-    r"(?<=://)[^/\s@]{1,256}(?=@)",
-    r"\b(?:gh[pousr]_|github_pat_|hf_)[A-Za-z0-9_]{30,255}",
-    r"(?:(?<=-token[= ])|(?<=-password[= ])|(?<=_TOKEN=)|(?<=_PASSWORD=)|(?<=_SECRET=))[^\s'\"]+",
+_SHORTEST = 8  # hiding "1" or "true" everywhere would only garble messages
+_SHORTEST_PLAIN_PIECE = 16  # a shorter run of small letters is too likely to be an ordinary word
+_PLAIN = re.compile(r"[a-z_./:\s-]*")
+_SECRET_VARIABLE = re.compile(
+    r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|KEY|AUTH(?!OR)|(^|_)(PAT|PASS)(_|$)|_PWD$", re.I
 )
+# An option's name must end with one of these, so that --max-tokens keeps its value.
+_SECRET_WORD = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|key)"
+_SECRET_OPTION = re.compile(rf"[\w.-]*{_SECRET_WORD}", re.I)
+_VALUE = r"""(?!['"]?\*\*\*)('[^'\n]+'|"[^"\n]+"|[^\s'"]+)"""
+_SHAPES = re.compile(
+    # In each alternative, the one group is the secret.
+    r"://(?!\*\*\*)([^/\s]{1,256})@"
+    r"|((?:gh[pousr]_|github_pat_|hf_)(?=[a-z_]*[A-Z0-9])[A-Za-z0-9_]{30,255})"
+    rf"|(?i:(?<![\w-])--[\w-]{{0,40}}{_SECRET_WORD}(?:=| (?!-))){_VALUE}"
+    rf"|(?i:api_?key|_token|password|_secret)={_VALUE}"
+    rf"|(?:_KEY|TOKEN|SECRET)={_VALUE}"
+    r"|(?i:authorization)['\"]?: ['\"]?(?:Bearer|Basic|token) (?!\*\*\*)([^\s'\"]+)"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:[\w+/=\s]|\\n)+)"
+)
+_Value = TypeVar("_Value")
 
 
 class Redactor:
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        values = {
-            value
-            for name, value in environment.items()
-            if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
-        }
-        literal = [re.escape(value) for value in sorted(values, key=len, reverse=True)]
-        self._pattern = re.compile("|".join([*literal, *_SECRET_SHAPES]))
+    """Hides the secrets of an environment and a command line, and text shaped like a secret."""
+
+    def __init__(self, environment: Mapping[str, str], words: Sequence[str] = ()) -> None:
+        named = [(k, v) for k, v in environment.items() if _SECRET_VARIABLE.search(k)]
+        self._names: dict[str, str] = {}
+        """For each spelling of a secret, the variable or option that holds it."""
+        self._pieces: set[str] = set()
+        for name, value in sorted([*named, *_in_options(words)]):
+            if len(value) >= _SHORTEST:
+                self._learn(name, value)
+        longest_first = sorted(self._names, key=len, reverse=True)
+        self._whole = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+    def _learn(self, name: str, value: str) -> None:
+        # Such a variable says where the secret is. Other paths share parts of it.
+        is_path = value.startswith("/") and os.path.exists(value)
+        for spelling in _spellings(value):
+            if len(spelling) >= _SHORTEST:
+                self._names.setdefault(spelling, name)
+            if not is_path:
+                self._pieces.update(_windows(spelling))
 
     def text(self, text: str) -> str:
-        # Paths and native output can hold bytes that are not UTF-8, and JSON cannot.
-        return self._pattern.sub(HIDDEN, text).encode(errors="replace").decode()
+        """Return the text without secrets, or pieces of them that a program has cut or wrapped."""
+        if self._names:
+            text = _hide(text, [*(m.span() for m in self._whole.finditer(text)), *self._runs(text)])
+        return printable(_hide(text, [m.span(m.lastindex or 0) for m in _SHAPES.finditer(text)]))
+
+    def name(self, text: str, distinct: bool = True) -> str:
+        """Return a test's or a command's name without secrets, fit for a case id.
+
+        A secret gives way to the name of its variable, so the id outlasts a change of its value.
+        With `distinct`, one that has no variable gives way to a short digest.
+        """
+
+        def of_shape(found: re.Match[str]) -> str:
+            secret = found[found.lastindex or 0]
+            digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:4]
+            before, _, after = found[0].rpartition(secret)
+            return before + (f"{HIDDEN}{digest}{HIDDEN}" if distinct else HIDDEN) + after
+
+        text = self._whole.sub(lambda found: f"{HIDDEN}{self._names[found[0]]}{HIDDEN}", text)
+        return printable(_SHAPES.sub(of_shape, text))
+
+    def case_id(self, case_id: str) -> str:
+        """Return the id with no secret in the value of any axis."""
+        parts = case_id.split("/")
+        for index, part in enumerate(parts[4:], start=4):
+            axis, _, quoted = part.partition(":")
+            if (hidden := self.name(value := unquote(quoted))) != value:
+                parts[index] = f"{axis}:{quoted_value(hidden)}"
+        return "/".join(parts)
 
     def variable(self, name: str, value: str) -> str:
-        return HIDDEN if _SECRET_NAME.search(name) else self.text(value)
+        return HIDDEN if _SECRET_VARIABLE.search(name) else self.text(value)
 
-    def result(self, result: Result) -> Result:
-        free_text = ("message", "native", "reproduce", "details")
-        hidden = {key: self._deep(value) for key in free_text if (value := getattr(result, key))}
-        return msgspec.structs.replace(result, **hidden)
+    def deep(self, value: _Value) -> _Value:
+        """Return a copy of nested containers, dataclasses and structs, with each text redacted."""
+        hidden: _Value = self._deep(value)
+        return hidden
 
     def _deep(self, value: Any) -> Any:
+        if not value or isinstance(value, Enum | int | float):
+            return value
+        if isinstance(value, str):
+            return self.text(value)
         if isinstance(value, dict):
-            return {key: self._deep(one) for key, one in value.items()}
+            return {self._deep(key): self._deep(one) for key, one in value.items()}
         if isinstance(value, list | tuple):
-            return [self._deep(one) for one in value]
-        return self.text(value) if isinstance(value, str) else value
+            return type(value)(map(self._deep, value))
+        if isinstance(value, msgspec.Struct):
+            return type(value)(**self._values(msgspec.structs.asdict(value)))
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return type(value)(**self._values(vars(value)))
+        return value
+
+    def _values(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {key: self._deep(one) for key, one in fields.items()}
+
+    def _runs(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yield the spans of the text that are made of pieces of secrets."""
+        starts = (at for at, piece in enumerate(_windows(text)) if piece in self._pieces)
+        for start, end in _merged([(at, at + _SHORTEST) for at in starts]):
+            if end - start >= _SHORTEST_PLAIN_PIECE or not _PLAIN.fullmatch(text, start, end):
+                yield start, end
+
+
+def printable(text: object) -> str:
+    """Return it as text that JSON can hold. Paths and native output can have stray bytes."""
+    return str(text).encode(errors="replace").decode()
+
+
+def _in_options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield the secrets of `--api-key VALUE`, `--api-key=VALUE` and `API_KEY=VALUE`."""
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        name, equals, value = word.partition("=")
+        if _SECRET_OPTION.fullmatch(name) and (equals or name.startswith("-")):
+            if equals or not following.startswith("-"):
+                yield name.lstrip("-"), value if equals else following
+        else:  # such as a whole command for a shell, or a URL
+            for found in _SHAPES.finditer(word):
+                yield "secret", found[found.lastindex or 0].strip("'\"")
+
+
+def _spellings(value: str) -> set[str]:
+    """Return the ways in which programs print a value."""
+    raw = os.fsencode(value)
+    plain = {value, value.strip(), " ".join(value.split()), printable(value)}
+    quoted = {
+        *(show(value)[1:-1] for show in (repr, ascii, json.dumps)),
+        *(repr(value + "'\"")[1:-4], repr(raw)[2:-1]),
+        json.dumps(value, ensure_ascii=False)[1:-1],
+        value.encode("unicode_escape").decode(),  # as in pytest's ids
+        value.replace("'", shlex.quote("'")[2:-2].join("''")),
+        *(html.escape(value), html.escape(value, quote=False)),
+        *(quote(raw), quote(raw, safe=""), quote_plus(raw), quoted_value(value)),
+        base64.b64encode(raw).decode().rstrip("="),
+    }
+    # An error's repr, or JSON, often holds text that was quoted once already.
+    twice = {show(one)[1:-1] for one in quoted for show in (repr, json.dumps)}
+    return plain | quoted | twice
+
+
+def _windows(text: str) -> Iterator[str]:
+    return (text[at : at + _SHORTEST] for at in range(len(text) - _SHORTEST + 1))
+
+
+def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _hide(text: str, spans: list[tuple[int, int]]) -> str:
+    kept, position = [], 0
+    for start, end in _merged(spans):
+        kept.append(text[position:start])
+        position = end
+    return HIDDEN.join([*kept, text[position:]])

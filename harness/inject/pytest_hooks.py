@@ -5,13 +5,21 @@ import sys
 import tempfile
 import time
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import pluggy
 
-from .protocol import JOURNAL, TestEnd, note, printable
+from ..common.process import changed_environment
+from ..common.redaction import Redactor, printable
+from ..judge.observation import End
+from ..judge.xfail import Xfail
+from ..rocm import launch_log
+from ..virtual.journal import VARIABLE, Kind, note
+from .protocol import TestEnd, settings
+from .site.sitecustomize import own_line
 
-_wrapper = pluggy.HookimplMarker("pytest")(wrapper=True, tryfirst=True)
+_hook = pluggy.HookimplMarker("pytest")
 _IN_A_TEST = "GFXMATRIX_IN_TEST"
 
 
@@ -28,49 +36,90 @@ def pytest_configure(config: Any) -> None:
 
 
 class _Tests:
+    """The pytest plugin. It gives the tests of this process a journal of their own."""
+
     def __init__(self) -> None:
-        self._journal = ""
-        self._end = TestEnd("passed")
+        self._variables: dict[str, str] = {}
+        self._launches: launch_log.LogFiles | None = None
+        self._end = TestEnd(End.SUCCEEDED)
+        # The command may have secrets that the controller lacks, as from a .env file.
+        self._redactor = Redactor(os.environ, sys.argv)
+
+    def pytest_sessionstart(self) -> None:
+        self._redactor = Redactor(os.environ, sys.argv)
+
+    @_hook(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        self._redactor = Redactor(os.environ, sys.argv)
+        if only := settings().only_test:
+            items[:] = [item for item in items if self._name(item) == only]
+
+    def pytest_collectreport(self, report: Any) -> None:
+        """Note a file that cannot be imported as a failed test, under the file's name."""
+        if report.failed:
+            text = self._redactor.text(report.longreprtext)
+            errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
+            summary = f"it cannot be collected: {(errors or [text])[-1]}"
+            note(Kind.TEST_START, self._name(report))
+            note(Kind.TEST_END, "", TestEnd(End.BROKEN, text=summary, native=text))
 
     def pytest_collection_finish(self, session: Any) -> None:
         if not session.config.option.collectonly:
-            names = [printable(item.nodeid) for item in session.items]
-            note("collected", "", names)
+            note(Kind.COLLECTED, "", [self._name(item) for item in session.items])
 
-    @_wrapper
+    @_hook(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, object, object]:
-        outside = os.environ[JOURNAL]
-        if not self._journal:
-            file, self._journal = tempfile.mkstemp(dir=os.path.dirname(outside))
-            os.close(file)
-        os.environ.update({JOURNAL: self._journal, _IN_A_TEST: "1"})
-        self._end, start = TestEnd("passed"), time.perf_counter()
-        note("test_start", "", [printable(item.nodeid)])
-        try:
+        self._variables = self._variables or self._start_journal()
+        with changed_environment(self._variables):
+            self._end, start = TestEnd(End.SUCCEEDED), time.perf_counter()
+            if self._launches:
+                self._launches.read_new()  # these came before the test
+            note(Kind.TEST_START, self._name(item))
             result = yield
-            if torch_hooks := sys.modules.get(f"{__package__}.pytorch.hooks"):
-                torch_hooks.note_use_of_hardware()
+            for kernel in self._launches.read_new()[0] if self._launches else ():
+                note(Kind.LAUNCHED, kernel, "logged")
             self._end.seconds = round(time.perf_counter() - start, 4)
-            note("test_end", "", self._end)
+            note(Kind.TEST_END, "", self._redactor.deep(self._end))
             return result
-        finally:
-            os.environ[JOURNAL] = outside
-            os.environ.pop(_IN_A_TEST, None)
 
-    @_wrapper
+    @_hook(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, Any]:
         report = yield
-        if call.excinfo:  # on the report, which pytest-forked makes in another process
-            report.gfxmatrix_error = [call.excinfo.typename, printable(call.excinfo.value)[:2000]]
+        if caught := call.excinfo:  # on the report, which pytest-forked makes in another process
+            texts = caught.typename, caught.value, own_line(caught.tb)
+            report.gfxmatrix_error = [printable(text) for text in texts]
         return report
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        if report.passed or self._end.status == "failed":
-            return
-        error, text = getattr(report, "gfxmatrix_error", ("", report.longreprtext[-2000:]))
-        if hasattr(report, "wasxfail"):
-            text = f"marked xfail. {report.wasxfail}"
-        native = printable(report.longreprtext + report.capstderr)[-6000:]
         # A plugin's "rerun" is a failure too: no retry turns a result green.
-        status = "skipped" if report.skipped else "failed"
-        self._end = TestEnd(status, 0, error, printable(text), native)
+        has_failed = self._end.end in (End.FAILED, End.BROKEN) and not self._end.xfail
+        if not (report.passed or has_failed):
+            self._end = _end_of(report)
+
+    def _name(self, node: Any) -> str:
+        return self._redactor.name(node.nodeid)
+
+    def _start_journal(self) -> dict[str, str]:
+        file, journal = tempfile.mkstemp(dir=os.path.dirname(os.environ[VARIABLE]))
+        os.close(file)
+        variables = {VARIABLE: journal, _IN_A_TEST: "1"}
+        if not settings().virtual and (shared := os.environ.get(launch_log.FILE_VARIABLE)):
+            # A runtime that started before the first test keeps to the shared name.
+            log, own = Path(shared), Path(journal).name
+            variables[launch_log.FILE_VARIABLE] = str(log.with_name(own))
+            patterns = f"{own}_*", f"{log.name}_{os.getpid()}"
+            self._launches = launch_log.LogFiles(log.parent, *patterns)
+        return variables
+
+
+def _end_of(report: Any) -> TestEnd:
+    exception, text, location = getattr(report, "gfxmatrix_error", ("", report.longreprtext, ""))
+    is_xfail = hasattr(report, "wasxfail") and exception != "XFailed" and report.when == "call"
+    if report.skipped and not is_xfail:
+        return TestEnd(End.SKIPPED, text=printable(getattr(report, "wasxfail", text)))
+    end = End.FAILED if report.when == "call" else End.BROKEN
+    if end is End.BROKEN:
+        text = f"{text} (in its {report.when})"
+    native = printable(report.longreprtext + report.capstderr)
+    xfail = Xfail(printable(report.wasxfail)) if is_xfail else None
+    return TestEnd(end, 0, exception, printable(text), native, location, xfail)

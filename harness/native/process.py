@@ -3,15 +3,18 @@
 import json
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from gfxmatrix.matrix.classify import classify
 from gfxmatrix.matrix.outcomes import Outcome
 
 from ..common.cache import cached_build
+from ..common.process import describe_exit
 
 Word = str | Path
 
@@ -20,14 +23,25 @@ class CompileError(Exception):
     """The compiler, its back end or the linker refused. The message is what it printed."""
 
     def explained(self) -> tuple[Outcome, str, dict[str, Any]]:
-        """An outcome, one line that says why, and further keys of the result."""
+        """Return an outcome, one line that says why, and further keys of the result."""
         text = str(self)
-        if found := re.search(r"local memory \((\d+)\) exceeds limit \((\d+)\)", text):
-            figures = {"resource": "lds", "required": int(found[1]), "limit": int(found[2])}
-            message = f"shared memory: needs {found[1]}, and the limit is {found[2]}"
-            return Outcome.OUT_OF_RESOURCES, message, {"native": text, **figures}
+        found = classify(text)
+        if found.outcome is Outcome.OUT_OF_RESOURCES:
+            return found.outcome, found.message, {"native": text, **found.fields}
         first_error = next((line for line in text.splitlines() if "error" in line), text)
-        return Outcome.COMPILE_ERROR, first_error[:400], {"native": text}
+        is_the_machines = found.outcome is Outcome.RUNNER_FAULT  # such as a full disk
+        return (
+            found.outcome if is_the_machines else Outcome.COMPILE_ERROR,
+            first_error,
+            {"native": text},
+        )
+
+
+class CompilerKilledError(CompileError):
+    """A signal ended the compiler, as when the host runs out of memory."""
+
+    def explained(self) -> tuple[Outcome, str, dict[str, Any]]:
+        return Outcome.CRASH, str(self), {}
 
 
 def run(command: Sequence[Word], environment: Mapping[str, str] | None = None) -> None:
@@ -39,6 +53,8 @@ def run(command: Sequence[Word], environment: Mapping[str, str] | None = None) -
         errors="replace",
         env={**os.environ, **(environment or {})},
     )
+    if done.returncode in (-signal.SIGKILL, -signal.SIGTERM):
+        raise CompilerKilledError(f"{command[0]} {describe_exit(done.returncode)}")
     if done.returncode:
         raise CompileError(done.stdout.strip() or f"{command[0]} exited with {done.returncode}")
 

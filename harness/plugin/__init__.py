@@ -10,7 +10,7 @@ import pytest
 
 from gfxmatrix.matrix.cases import Case
 
-from ..common.options import DEFAULT_OUT, FRESH, SELECTORS, SETTINGS
+from ..common.options import DEFAULT_OUT, FRESH, REQUIRABLE, SELECTORS, SETTINGS
 from .collection import MARKER, Collection
 from .recording import Recording
 from .request import Request, option_prefix, usage_errors
@@ -27,6 +27,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     add("fresh", "fresh", action="store_true", help=FRESH)
     extras: dict[str, dict[str, Any]] = {
         "device": {"choices": ("auto", "hardware", "virtual")},
+        "require": {"choices": REQUIRABLE},
         "out": {"default": DEFAULT_OUT},
     }
     for flag, text in SETTINGS.items():

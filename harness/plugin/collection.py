@@ -1,8 +1,10 @@
 """Turns cases into test parameters, in such a way that a node id alone tells its case."""
 
+import os
 import re
+import sys
 from collections.abc import Container, Generator, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,7 @@ from gfxmatrix.matrix.schema import located
 from gfxmatrix.matrix.selectors import select
 from gfxmatrix.matrix.vocabulary import OWN_TESTS
 
+from ..common.redaction import Redactor
 from ..common.user_code import module_file
 from .request import Request
 
@@ -26,7 +29,7 @@ _CASE_IN_NODE_ID = re.compile(r"([\[-])([a-z][a-z0-9_]*/gfx[^/]+(?:/[^/]+){2,})\
 
 
 def case_id_of(node_id: str) -> str | None:
-    """xdist's controller collects nothing, and knows only node ids."""
+    """Return the id of a test's case. xdist's controller knows only node ids."""
     found = _CASE_IN_NODE_ID.search(node_id)
     if not found or not found[2].startswith(f"{OWN_TESTS}/"):
         return found[2] if found else None
@@ -35,10 +38,18 @@ def case_id_of(node_id: str) -> str | None:
 
 def _of_own_test(case: Case, node_id: str) -> Case:
     test = _CASE_IN_NODE_ID.sub(lambda found: "]" if found[1] == "-" else "", node_id)
+    test = _redactor().name(test)
     return make_case(case.suite, case.target, case.library, case.dtype, {"test": test}, case.stack)
 
 
+@cache
+def _redactor() -> Redactor:
+    return Redactor(os.environ, sys.argv)
+
+
 class Collection:
+    """The hooks that give each marked test and each suite its cases."""
+
     def __init__(self, request: Request) -> None:
         self._request = request
         self._functions: dict[Path, str] = {}
@@ -48,7 +59,7 @@ class Collection:
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        """A suite whose file yields no test would drop out of the run unnoticed."""
+        """Fail a suite whose file yields no test, which would else drop out unnoticed."""
         report = yield
         if report.failed or not (
             self._request.is_explicit and isinstance(collector, pytest.Module)
@@ -157,7 +168,7 @@ def _listed(names: object) -> list[str]:
 
 
 def _by_worker(items: list[pytest.Item]) -> list[pytest.Item]:
-    """Cases that share a worker go together, and otherwise keep their order."""
+    """Put cases that share a worker together, and otherwise keep their order."""
     groups: dict[tuple[str, str], dict[str, list[pytest.Item]]] = {}
     for item in items:
         case = item.stash[CASE]

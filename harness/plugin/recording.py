@@ -6,24 +6,32 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import msgspec
 import pytest
 
-from gfxmatrix.matrix.cases import case_from_id
+from gfxmatrix.matrix.cases import Case, case_from_id
 from gfxmatrix.matrix.errors import ExitCode
-from gfxmatrix.matrix.expansion import every_case
+from gfxmatrix.matrix.expansion import every_case, gemm_notes
 from gfxmatrix.matrix.expectations import Expectations
+from gfxmatrix.matrix.outcomes import Cause
 from gfxmatrix.matrix.record import read_record
-from gfxmatrix.matrix.results import silent_targets
+from gfxmatrix.matrix.results import Result, silent_targets, unanswered
 from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
+from ..common import cache
 from ..hardware.placement import describe
 from ..run.recorder import Recorder, make_header
 from .collection import CASE, case_id_of
 from .request import Request, usage_errors
 from .running import LINES
 
+# Other tests in the session can fail it too. Any other status of pytest's means a broken run.
+_CODES: dict[int, ExitCode] = {0: ExitCode.AS_EXPECTED, 1: ExitCode.UNEXPECTED}
+
 
 class Recording:
+    """The hooks that write the record. Under xdist, only its controller has them."""
+
     def __init__(self, request: Request) -> None:
         self._request = request
         self._recorder: Recorder | None = None
@@ -40,7 +48,7 @@ class Recording:
                 self._say(f"gfxmatrix: {self._devices()}")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        """xdist would go on, and the record would show no sign of the cases that were lost."""
+        """Stop at a file that cannot be collected. xdist would go on without its cases."""
         request = self._request
         if (
             report.failed
@@ -61,19 +69,40 @@ class Recording:
 
     def _begin(self, planned: list[str]) -> None:
         request = self._request
-        if not planned or request.options.collectonly or request.options.setuponly:
+        if request.options.collectonly or request.options.setuponly:
             return
         with usage_errors():
-            devices = {name: one.description for name, one in request.placements.items()}
-            table, job = request.matrix.vocabulary.table, request.options.gfx_job or ""
-            header = make_header(planned, devices, table, job, list(self._stale(planned)))
-            self._recorder = Recorder(request.path(request.options.gfx_out), header)
+            left_out = self._left_out_of_job(planned)
+            if not (planned := planned + [case.id for case in left_out]):
+                return
+            header = make_header(
+                planned, request.placements, request.matrix, request.selection.targets
+            )
+            header.job = request.options.gfx_job or ""
+            header.warnings = [
+                *self._stale(planned),
+                *gemm_notes(request.matrix, request.selection),
+            ]
+            cache.trim()
+            out, expectations = request.options.gfx_out, Expectations(request.matrix.expectations)
+            self._recorder = Recorder(request.path(out), header, expectations, request.require)
+        for case in left_out:
+            self._recorder.add(unanswered(case, Cause.DESELECTED))
         if threading.current_thread() is threading.main_thread():
             # A cancelled job gets its reports too.
             self._restore_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)
 
+    def _left_out_of_job(self, planned: Sequence[str]) -> list[Case]:
+        """Return the cases of a planned job that pytest's own options, such as -k, removed."""
+        collected = set(planned)
+        if not self._request.options.gfx_job or any(
+            one.startswith(f"{OWN_TESTS}/") for one in planned
+        ):
+            return []
+        return [case for case in self._request.cases if case.id not in collected]
+
     def _stale(self, planned: Sequence[str]) -> Iterable[str]:
-        """Judged against the whole matrix, not just the part that this run selects."""
+        """Yield a warning for each expectation that matches no case of the whole matrix."""
         expectations = Expectations(self._request.matrix.expectations)
         if not expectations.any_from_user:
             return
@@ -87,7 +116,7 @@ class Recording:
         self._ran_a_test |= report.when == "call"
         if self._recorder:
             for line in getattr(report, LINES, ()):
-                self._recorder.add_json(line)
+                self._recorder.add(msgspec.json.decode(line, type=Result))
             vars(report).pop(LINES, None)  # pytest keeps every report until the end
             if self._recorder.trouble:
                 raise KeyboardInterrupt(self._recorder.trouble)
@@ -96,48 +125,50 @@ class Recording:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._restore_sigterm is not None:
             signal.signal(signal.SIGTERM, self._restore_sigterm)
+        request = self._request
         if not self._recorder:
-            if session.exitstatus == 0 and self._ran_a_test and self._request.target_was_typed:
-                self._silent, session.exitstatus = self._request.targets, int(ExitCode.RUNNER_FAULT)
+            if (
+                session.exitstatus == 0
+                and self._ran_a_test
+                and (request.target_was_typed or request.require)
+            ):
+                self._silent, session.exitstatus = request.targets, int(ExitCode.RUNNER_FAULT)
             return
-        code = self._recorder.finish()
-        self._silent = silent_targets(self._recorder.results) + self._targets_with_no_case()
-        if self._silent and code is ExitCode.AS_EXPECTED:
-            code = ExitCode.RUNNER_FAULT
-        # Other tests in the session can fail it too.
-        session.exitstatus = int(code or session.exitstatus)
+        empty = self._targets_with_no_case()
+        least = (
+            ExitCode.RUNNER_FAULT
+            if empty
+            else _CODES.get(session.exitstatus, ExitCode.RUNNER_FAULT)
+        )
+        session.exitstatus = int(self._recorder.finish(least))
+        self._silent = silent_targets(self._recorder.results) + empty
 
     def _targets_with_no_case(self) -> list[str]:
         assert self._recorder
-        request = self._request
-        if not request.selection.targets or any(
-            r.suite == OWN_TESTS for r in self._recorder.results
-        ):
+        request, planned = self._request, self._recorder.header.planned
+        if not request.selection.targets or any(one.startswith(f"{OWN_TESTS}/") for one in planned):
             return []
         have_cases = {case.target for case in request.unsharded}
         return [target for target in request.targets if target not in have_cases]
 
     def pytest_unconfigure(self) -> None:
-        """After pytest's own summary, so that the devices are the last thing that a reader sees."""
+        """Print our summary after pytest's own."""
         if not (recorder := self._recorder):
             if self._silent:
                 self._say(f"Nothing ran on {', '.join(self._silent)}: no test is marked for it.")
             return
         from gfxmatrix.reports.formats.terminal import print_summary
 
-        print_summary(recorder.results, recorder.header, sys.stdout)
+        print_summary(recorder.results, recorder.header, sys.stdout, recorder.code)
         if cached := sum(result.cached for result in recorder.results):
             self._say(
                 f"Cached answers: {cached:,}, whose inputs are unchanged. --fresh asks again."
             )
         if self._silent:
             self._say(f"Nothing ran on {', '.join(self._silent)}.")
-        if recorder.trouble:
-            self._say(f"Runner fault: {recorder.trouble}.")
-        self._say(f"Record: {recorder.path}")
-        if recorder.page:
-            self._say(f"Report: {recorder.page}")
-        self._say(f"gfxmatrix: {self._devices()}")
+        self._say("\n".join(recorder.closing_lines()))
+        if not self._request.is_explicit:  # or it was the first line
+            self._say(f"gfxmatrix: {self._devices()}")
 
     def _devices(self) -> str:
         return describe({name: one.description for name, one in self._request.placements.items()})

@@ -11,6 +11,7 @@ from gfxmatrix.matrix import expansion
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.errors import ExitCode, UsageError
 from gfxmatrix.matrix.file import Matrix, load_matrix
+from gfxmatrix.matrix.outcomes import Evidence
 
 from ..common.options import SELECTORS
 from ..hardware.placement import Placement, place
@@ -30,6 +31,8 @@ def option_prefix(plugins: pytest.PytestPluginManager) -> str:
 
 
 class Request:
+    """The options of one pytest session, and the matrix and cases that follow from them."""
+
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.options = config.option
@@ -38,6 +41,8 @@ class Request:
             **{field: getattr(self.options, f"gfx_{field}") for field, _ in SELECTORS.values()}
         )
 
+        required = self.options.gfx_require
+        self.require = Evidence(required) if required else None
         # Whoever names one case wants to see it run.
         self.fresh = bool(self.options.gfx_fresh or self.selection.cases)
 
@@ -49,7 +54,7 @@ class Request:
 
     @property
     def target_was_typed(self) -> bool:
-        """And did not come from `addopts`, which also applies to runs of ordinary tests."""
+        """Whether `--target` was typed. One in `addopts` also applies to runs of ordinary tests."""
         option = option_prefix(self.config.pluginmanager) + "target"
         return any(word.partition("=")[0] == option for word in self.config.invocation_params.args)
 
@@ -64,6 +69,14 @@ class Request:
     @cached_property
     def targets(self) -> list[str]:
         return expansion.selected_targets(self.matrix, self.selection)
+
+    @cached_property
+    def named_libraries(self) -> set[str]:
+        """The libraries that someone asked for by name, and that must therefore be installed."""
+        words = [word for word in self.selection.libraries if word.strip() != "*"]
+        named = expansion.chosen_names(self.matrix, "library", words) or []
+        of_cases = [case.library for case in self.unsharded] if self.selection.cases else []
+        return {*self.matrix.named_libraries, *named, *of_cases}
 
     @cached_property
     def stacks(self) -> list[str]:

@@ -1,26 +1,32 @@
 """Sends each test to a worker, and puts the result on the test's report."""
 
-import inspect
 import os
 import shlex
+import sys
 from collections.abc import Generator
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
 
 import msgspec
 import pytest
+from _pytest.skipping import xfailed_key
 
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.expectations import Expectations
-from gfxmatrix.matrix.outcomes import UNANSWERED, UNEXPECTED, Outcome
+from gfxmatrix.matrix.outcomes import UNEXPECTED, WORKING, Outcome, Verdict
 from gfxmatrix.matrix.record import read_record
-from gfxmatrix.matrix.results import Result, result_of
+from gfxmatrix.matrix.results import Result
 from gfxmatrix.matrix.vocabulary import OWN_TESTS
 
 from ..common.messages import Call
 from ..common.redaction import Redactor
+from ..inject.site.sitecustomize import own_line
+from ..judge.observation import End, Observation
+from ..judge.rules import judge
+from ..judge.xfail import Xfail, apply_xfail
 from ..run.executor import Executor
+from ..run.results import to_result
 from .collection import CASE
+from .fixtures import Fixtures
 from .request import Request, option_prefix
 
 RESULT = pytest.StashKey[Result]()
@@ -29,23 +35,26 @@ LINES = "gfxmatrix_lines"
 
 
 class Running:
+    """The hooks that run cases. Under xdist, each of its workers has them."""
+
     def __init__(self, request: Request) -> None:
         self._request = request
         self._executor: Executor | None = None
-        self._redactor = Redactor(os.environ)  # a remote xdist worker has secrets of its own
+        self._fixtures = Fixtures()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         case = pyfuncitem.stash.get(CASE, None)
         if case is None:
             return None
-        if not (result := self._answered_before.get(case.id)):
-            request = self._request
-            self._executor = self._executor or Executor(
-                request.matrix, request.device, request.fresh
-            )
-            result = self._executor.run(self._call(pyfuncitem, case))
-            result.reproduce = self._reproduce(pyfuncitem, result)
+        request = self._request
+        self._executor = self._executor or Executor(
+            request.matrix, request.device, request.fresh, request.named_libraries
+        )
+        call = self._call(pyfuncitem, case)
+        result = self._executor.run(call, self._answered_before.get(case.id))
+        if mark := _xfail(pyfuncitem, result):
+            apply_xfail(result, mark)
         pyfuncitem.stash[RESULT] = result
         return True
 
@@ -57,19 +66,17 @@ class Running:
         if CASE not in item.stash:
             return report
         report.keywords = {}  # pytest keeps three reports a case, and this is most of each
-        if call.when == "teardown":
-            return report
-        if RESULT in item.stash:
-            result = item.stash[RESULT]
-            del item.stash[RESULT]
+        result = item.stash.get(RESULT, None)
+        if call.excinfo and (not result or _teardown_outweighs(result, report)):
+            result = item.stash[RESULT] = self._outside_the_worker(item, call, report)
+        elif result and call.when == "call":
             _set_status(report, item, result)
-        elif report.passed:
-            return report
-        else:  # a skip mark, a fixture's error, or an argument that cannot be sent to a worker
-            assert call.excinfo
-            result = result_of(item.stash[CASE], Outcome.NOT_RUN, call.excinfo.exconly()[:600])
-        faults = self._executor.take_faults() if self._executor else []
-        setattr(report, LINES, [self._encoded(one) for one in (*faults, result)])
+        # The record waits for the teardown, which can still fail the case.
+        if result and call.when == "teardown":
+            del item.stash[RESULT]
+            result.reproduce = self._reproduce(item, result)
+            faults = self._executor.take_faults() if self._executor else []
+            setattr(report, LINES, [_encoded(one) for one in (*faults, result)])
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -77,38 +84,60 @@ class Running:
         if self._executor:
             self._executor.close()
 
+    def _outside_the_worker(
+        self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
+    ) -> Result:
+        """Return the result of a skip mark, a fixture's error, or an argument that cannot go."""
+        assert call.excinfo
+        error, is_ours = call.excinfo.value, call.when == "call"
+        if report.skipped:
+            seen = Observation(End.SKIPPED, getattr(report, "wasxfail", None) or str(error))
+        else:
+            summary = str(error) if is_ours else f"{_words_of(error)} (in its {call.when})"
+            exception = "" if is_ours else call.excinfo.typename
+            seen = Observation(End.BROKEN, summary, exception, own_line(call.excinfo.tb))
+            seen.native = report.longreprtext
+        ending = judge(seen.redacted(Redactor(os.environ, sys.argv)))
+        result = to_result(item.stash[CASE], ending, self._expectations)
+        if result.verdict is Verdict.AS_EXPECTED:
+            _set_status(report, item, result)
+        return result
+
+    @cached_property
+    def _expectations(self) -> Expectations:
+        return Expectations(self._request.matrix.expectations)
+
     @cached_property
     def _answered_before(self) -> dict[str, Result]:
-        """A resumed run copies these into its own record, which is then whole."""
+        """The answers that `--resume` may copy into this run's record, which is then whole."""
         if not (given := self._request.options.gfx_resume):
             return {}
-        placement = cache(self._request.placement)
-        expectations = Expectations(self._request.matrix.expectations)
-        return {
-            result.id: msgspec.structs.replace(result, expected=expectations.of(result))
-            for result in read_record(self._request.path(given)).results
-            if result.outcome not in UNANSWERED
-            # The virtual device must not answer for hardware, nor hardware for it.
-            and (result.device == "virtual") == placement(result.target, result.stack).virtual
-        }
-
-    def _encoded(self, result: Result) -> str:
-        # A user's test can note any object.
-        return msgspec.json.encode(self._redactor.result(result), enc_hook=repr).decode()
+        record = read_record(self._request.path(given))
+        answers: dict[str, Result] = {}
+        for result in record.results:
+            result.answered_at = result.answered_at or record.header.started
+            # A case that a plugin repeated has several lines, and its failure stands.
+            if result.answered and (result.id not in answers or result.outcome not in WORKING):
+                answers[result.id] = result
+        return answers
 
     def _call(self, item: pytest.Function, case: Case) -> Call:
-        values = item.funcargs | {"case": case}
-        arguments = {name: values[name] for name in _parameters(item.function) if name in values}
-        arguments.pop("gpu", None)
         suite = self._request.matrix.vocabulary.suites.get(case.suite)
         name = f"{item.cls.__qualname__}.{item.originalname}" if item.cls else item.originalname
-        return Call(suite.tests if suite else str(item.path), name, case, arguments)
+        call = Call(suite.tests if suite else str(item.path), name, case)
+        self._fixtures.add_to(call, item)
+        return call
 
     def _reproduce(self, item: pytest.Item, result: Result) -> str:
-        prefix = "--"
+        """Return a command that runs this case and no other."""
+        prefix, config = "--", item.config
         if result.suite == OWN_TESTS:
-            prefix = option_prefix(item.config.pluginmanager)
-            words = ["pytest", item.nodeid, f"{prefix}target", result.target]
+            prefix = option_prefix(config.pluginmanager)
+            file = os.path.relpath(item.path, config.invocation_params.dir)
+            words = ["pytest", f"{file}::{item.nodeid.partition('::')[2]}"]
+            for plugin in config.option.plugins:
+                words += ["-p", plugin] if plugin.startswith("gfxmatrix") else []
+            words += [f"{prefix}target", result.target]
         else:
             words = ["gfxmatrix", "run", "--case", result.id]
         if self._request.options.gfx_matrix:
@@ -118,19 +147,56 @@ class Running:
         return shlex.join(words)
 
 
-@cache
-def _parameters(function: Any) -> tuple[str, ...]:
-    return tuple(inspect.signature(function).parameters)
+def _encoded(result: Result) -> str:
+    try:
+        return msgspec.json.encode(result).decode()
+    except UnicodeEncodeError:  # stray bytes in a note
+        return msgspec.json.encode(Redactor({}).deep(result)).decode()
+
+
+def _teardown_outweighs(result: Result, report: pytest.TestReport) -> bool:
+    return report.when == "teardown" and report.failed and result.verdict is not Verdict.REGRESSION
+
+
+def _words_of(error: BaseException) -> str:
+    if isinstance(error, pytest.FixtureLookupError):
+        return f"there is no fixture {error.argname!r}"
+    return str(error)
+
+
+def _xfail(item: pytest.Item, result: Result) -> Xfail | None:
+    """Return the test's `xfail` mark, if it covers this result. pytest keeps it privately."""
+    if not (mark := item.stash.get(xfailed_key, None)):
+        return None
+    if mark.raises and result.outcome not in WORKING:
+        is_check = result.outcome is Outcome.WRONG_RESULT
+        raised = result.exception or ("AssertionError" if is_check else "CaseError")
+        classes = mark.raises if isinstance(mark.raises, tuple) else (mark.raises,)
+        if not any(_is_named(one, raised) for one in classes):
+            return None
+    return Xfail(mark.reason, mark.strict)
+
+
+def _is_named(kind: object, name: str) -> bool:
+    """Return whether this class, or one derived from it, has the name."""
+    if not isinstance(kind, type):
+        return False
+    derived: list[type] = kind.__subclasses__()
+    return kind.__name__ == name or any(_is_named(one, name) for one in derived)
 
 
 def _set_status(report: pytest.TestReport, item: pytest.Item, result: Result) -> None:
-    said = f"{result.outcome} ({result.evidence})" + f": {result.message}" * bool(result.message)
-    vars(report).pop("wasxfail", None)  # expectations decide, not pytest's own xfail mark
+    said = f"{result.outcome} ({result.evidence})"
+    if result.message:
+        said += f": {result.message}"
+    vars(report).pop("wasxfail", None)  # an xfail mark has become the result's expectation
     if result.verdict in UNEXPECTED:
         wanted = result.expected
         why = f"\nexpected {' or '.join(wanted.outcomes)}: {wanted.reason}" if wanted else ""
         report.outcome, report.longrepr = "failed", f"{said}{why}\n{result.native}".strip()
-    elif result.outcome is not Outcome.PASS:
+    elif result.outcome is Outcome.PASS:
+        report.outcome, report.longrepr = "passed", None
+    else:
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, said)
-        if result.expected and result.outcome not in UNANSWERED:
+        if result.expected and result.answered:
             report.wasxfail = result.expected.reason

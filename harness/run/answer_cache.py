@@ -1,7 +1,7 @@
-"""Remembers the virtual device's answers for as long as nothing that could change them does.
+"""Caches the virtual device's answers for as long as nothing that could change them does.
 
 Only our own suites and library modules qualify, since we cannot know what a user's code reads.
-Nothing from hardware, or from behind a launcher, is ever remembered.
+Nothing from hardware, or from behind a launcher, is ever cached.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import importlib.util
 import os
 import re
 import sys
+import sysconfig
 import zlib
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -17,24 +18,21 @@ from pathlib import Path
 
 import msgspec
 
-from gfxmatrix.matrix.outcomes import WORKING, Outcome
+from gfxmatrix.matrix.outcomes import WORKING, Cause, Outcome
 from gfxmatrix.matrix.schema import Stack
 from gfxmatrix.matrix.targets import Target
 
 from ..common.cache import cache_root
 from ..common.messages import Call, Ending
+from ..common.variables import read_by_libraries
 from ..compiler.toolchain import find_toolchain
 from ..native import zig
 from ..rocm.installation import find_installation
 
 # These can come from a lack of memory or time, and may not happen again.
 _BY_CHANCE = (Outcome.CRASH, Outcome.FAILED, Outcome.RUNNER_FAULT)
-# These answers depend on the machine in ways that the key cannot follow.
-_ABOUT_THE_MACHINE = re.compile(r"Python\.h|does not load here|the host allows|exited with -\d")
-_READ_BY_LIBRARIES = re.compile(
-    r"(ROC|HIP|HSA|AMD|GPU|TRITON|TENSILE|MIGRAPHX|MIOPEN|LLVM|MLIR|DISABLE|LD|CCC|GFXMATRIX_COMP)"
-    r"\w*|CC|CPATH|CPLUS_INCLUDE_PATH|PATH|PYTHONPATH|OPTIMIZE_EPILOGUE|ANALYTICAL_GEMM\w*"
-)
+# These depend on the machine in ways that the key cannot follow.
+_ABOUT_THE_MACHINE = (Cause.LOAD_ERROR, Cause.HOST_MEMORY, Cause.FAILED_AT_LIMIT, Cause.UNKNOWN)
 # Each of these names kernels, headers or code that live outside the installation.
 _NAMES_MORE_FILES = re.compile(
     r"\w*(LIBPATH|LIB_PATH|OVERRIDE|PLUGIN|LOG|LAYER|DUMP|PRELOAD|PROBLEM_CACHE)\w*|CPATH|CPLUS\w*"
@@ -42,11 +40,12 @@ _NAMES_MORE_FILES = re.compile(
 _KERNEL_FOLDERS = re.compile(r"rocblas|hipblaslt|hipsparselt|migraphx|\.kpack")
 _WHOLE_PACKAGES = ("gfxmatrix", "triton")  # people edit these in place
 _OTHER_PACKAGES = ("numpy", "ml_dtypes", "ziglang", "rocm.bindings.hip", "rocm.bindings.hipblaslt")
-_Answers = dict[str, Ending]
+_Answers = dict[str, Ending | None]
+"""None evicts an earlier answer."""
 
 
 class AnswerCache:
-    """For one stack and target."""
+    """The cached answers of one stack and target."""
 
     def __init__(self, target: Target, stack: Stack, fresh: bool, work_limit: int) -> None:
         self._target, self._stack = target, stack
@@ -60,11 +59,17 @@ class AnswerCache:
         return self._known.get(_name(call))
 
     def put(self, call: Call, ending: Ending, was_expected: bool) -> None:
-        if self._covers(call) and _would_recur(ending, was_expected):
+        """Cache an answer that would recur. Any other evicts the one that it contradicts."""
+        if not self._covers(call):
+            return
+        if _would_recur(ending, was_expected):
             self._new[_name(call)] = ending
+        if ending.outcome not in WORKING and self._known.get(_name(call)):
+            self._new.setdefault(_name(call), None)
+            self.save()  # at once, since this run may be killed
 
     def save(self) -> None:
-        """Each file is named for its checksum, so that writers never meet and damage shows."""
+        """Write the new answers to a file named for its checksum, so that damage shows."""
         if self._new:
             # A full disk, or text that is not Unicode, costs only time.
             with contextlib.suppress(OSError, UnicodeError):
@@ -80,11 +85,11 @@ class AnswerCache:
 
     @cached_property
     def _can_see_everything(self) -> bool:
-        names_more = any(map(_NAMES_MORE_FILES.fullmatch, _relevant_environment()))
+        names_more = any(map(_NAMES_MORE_FILES.fullmatch, read_by_libraries(os.environ)))
         return not (self._stack.launcher or self._stack.python or names_more)
 
     def _knows_compiler(self, call: Call) -> bool:
-        """ROCm's own compiler reads headers from all over. The build cache follows those."""
+        """Return False for ROCm's own compiler, which reads headers from all over."""
         return call.case.library != "hip" or self._uses_our_compiler
 
     @cached_property
@@ -104,16 +109,16 @@ class AnswerCache:
 
     @cached_property
     def _folder(self) -> Path:
-        key = repr([self._target, self._work_limit, sys.version, _relevant_environment()])
+        key = repr([self._target, self._work_limit, sys.version, read_by_libraries(os.environ)])
         key += _state_of_files(self._stack.path)
         return cache_root() / "builds" / f"answers-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
 
 
 def _would_recur(ending: Ending, was_expected: bool) -> bool:
-    if ending.outcome in WORKING:
-        return True
-    # The time limit is no part of the key.
-    if ending.outcome is Outcome.TIMEOUT or _ABOUT_THE_MACHINE.search(ending.message):
+    limit = ending.fields.get("our_limit")
+    if (ending.fields.get("cause") or (limit and limit.cause)) in _ABOUT_THE_MACHINE:
+        return False
+    if ending.outcome is Outcome.TIMEOUT:  # the time limit is no part of the key
         return False
     return was_expected or ending.outcome not in _BY_CHANCE
 
@@ -121,6 +126,7 @@ def _would_recur(ending: Ending, was_expected: bool) -> bool:
 @cache
 def _state_of_files(stack_path: str) -> str:
     states: list[object] = [_state(str(zig.system_libraries() / "libc.so.6"))]
+    states.append(_state(os.path.join(sysconfig.get_path("include"), "Python.h")))
     for folder in find_installation(stack_path).folders:
         states += _states(str(folder), _KERNEL_FOLDERS)
     for name in (*_WHOLE_PACKAGES, *_OTHER_PACKAGES):
@@ -128,10 +134,6 @@ def _state_of_files(stack_path: str) -> str:
             is_whole = name in _WHOLE_PACKAGES
             states += _states(os.path.dirname(spec.origin)) if is_whole else [_state(spec.origin)]
     return repr(states)
-
-
-def _relevant_environment() -> dict[str, str]:
-    return {k: v for k, v in sorted(os.environ.items()) if _READ_BY_LIBRARIES.fullmatch(k)}
 
 
 def _states(folder: str, subfolders: re.Pattern[str] | None = None) -> Iterator[object]:
@@ -144,7 +146,7 @@ def _states(folder: str, subfolders: re.Pattern[str] | None = None) -> Iterator[
 
 
 def _state(path: str) -> tuple[object, ...]:
-    """The change time, since packagers set the modification time to suit themselves."""
+    """Return a file's size and change time. Packagers set the modification time as they like."""
     try:
         status = os.stat(path)
     except OSError:  # a link to nothing

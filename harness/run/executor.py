@@ -1,21 +1,27 @@
 """Runs cases one after another in workers, and decides who is to blame when one goes wrong."""
 
 import contextlib
+import hashlib
 import time
 from collections import defaultdict
+from collections.abc import Container
+from functools import cache
+from pathlib import Path
+
+import msgspec
 
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.file import Matrix
-from gfxmatrix.matrix.outcomes import UNANSWERED, Evidence, Outcome, Verdict
-from gfxmatrix.matrix.results import Result, result_of
+from gfxmatrix.matrix.outcomes import Cause, Outcome, Verdict
+from gfxmatrix.matrix.results import Result
 from gfxmatrix.matrix.schema import Stack
 
 from ..common.failures import RunnerFaultError
-from ..common.messages import Call, Ending
-from ..judge.evidence import VAGUE, evidence_of
+from ..common.messages import Call, Ending, Fields
+from ..common.variables import read_by_libraries
 from .answer_cache import AnswerCache
-from .recorder import fault_result
+from .results import blocked_by, fault_result, to_result
 from .seat import Seat
 from .worker import Reply, Worker
 
@@ -25,36 +31,47 @@ _MOST_GPUS_FOR_A_CASE = 2
 
 
 class Executor:
-    """It keeps one worker alive, so cases should come grouped by stack, target and library."""
+    """Turns calls into results.
 
-    def __init__(self, matrix: Matrix, device: str, fresh: bool) -> None:
+    It keeps one worker alive, so cases should come grouped by stack, target and library.
+    """
+
+    def __init__(
+        self, matrix: Matrix, device: str, fresh: bool, named_libraries: Container[str] = ()
+    ) -> None:
         self._matrix, self._device, self._fresh = matrix, device, fresh
+        self._named_libraries = named_libraries
         self._answers: AnswerCache | None = None
         self._expectations = Expectations(matrix.expectations)
-        self._seats: dict[tuple[str, str], Seat] = {}
+        self._seats: dict[tuple[str, str, bool], Seat] = {}
         self._seat: Seat | None = None
         self._worker: Worker | None = None
         self._library = ""  # the one that the worker has loaded
+        self._variables: dict[str, str] = {}  # those that fixtures had set when it started
         self._fatal_steps: defaultdict[tuple[str, ...], dict[str, Ending]] = defaultdict(dict)
         self._faults: list[Result] = []
 
-    def run(self, call: Call) -> Result:
+    def run(self, call: Call, earlier: Result | None = None) -> Result:
+        """Return the case's result. `earlier` is used again if the same builds would answer."""
         start = time.perf_counter()
         call.library_modules = self._matrix.vocabulary.library_modules
-        seat = self._sit(call.case)
+        seat = self._choose_seat(call)
         try:
-            result = self._remembered(call, seat) or self._on_a_healthy_device(call, seat)
+            if earlier and self._still_holds(earlier, call, seat):
+                return msgspec.structs.replace(earlier, expected=self._expectations.of(earlier))
+            result = self._cached(call, seat) or self._on_a_healthy_device(call, seat)
             if self._deserves_another_try(result, seat):
                 # The failure stands either way: no retry turns a result green.
                 with contextlib.suppress(RunnerFaultError):  # the seat has reported it
                     again = self._on_a_healthy_device(call, seat)
                     result.flaky = again.verdict is Verdict.AS_EXPECTED
         except RunnerFaultError as fault:
-            result = result_of(call.case, Outcome.NOT_RUN, f"runner fault: {fault.message}")
+            result = to_result(call.case, blocked_by(fault), self._expectations)
         result.seconds = round(time.perf_counter() - start, 4)
         return result
 
     def take_faults(self) -> list[Result]:
+        """Return the runner faults met since the last call, as lines for the record."""
         faults, self._faults = self._faults, []
         return faults
 
@@ -65,24 +82,36 @@ class Executor:
         if self._seat:
             self._seat.release()
 
-    def _sit(self, case: Case) -> Seat:
-        def report(fault: RunnerFaultError) -> None:
-            self._faults.append(fault_result(fault, case.target, case.stack))
-
-        if (key := (case.stack, case.target)) not in self._seats:
+    def _choose_seat(self, call: Call) -> Seat:
+        """Return the case's seat, and end a worker that cannot serve the case."""
+        case, is_users = call.case, not call.module.startswith("gfxmatrix.")
+        if (key := (case.stack, case.target, is_users)) not in self._seats:
             stack = self._matrix.vocabulary.stacks.get(case.stack, Stack())
-            self._seats[key] = Seat(self._matrix, case.target, self._device, stack, report)
+            self._seats[key] = Seat(
+                self._matrix, case.target, self._device, stack, lambda f: self._report(f, case)
+            )
+        variables = read_by_libraries(call.environment)
         if (seat := self._seats[key]) is not self._seat:
             self.close()
             self._seat, target = seat, self._matrix.vocabulary.table[case.target]
-            is_virtual = seat.placement.virtual
             answers = AnswerCache(target, seat.stack, self._fresh, self._matrix.work_limit)
-            self._answers = answers if is_virtual else None
-        elif self._library not in ("", case.library):
-            self._end_worker()
+            self._answers = answers if seat.placement.virtual else None
+        elif self._library not in ("", case.library) or variables != self._variables:
+            self._end_worker()  # libraries read their variables once, as they load
+        self._variables = variables
         return seat
 
-    def _remembered(self, call: Call, seat: Seat) -> Result | None:
+    def _report(self, fault: RunnerFaultError, case: Case) -> None:
+        self._faults.append(fault_result(fault, case.target, case.stack))
+
+    def _still_holds(self, earlier: Result, call: Call, seat: Seat) -> bool:
+        # The virtual device must not answer for hardware, nor hardware for it.
+        if (earlier.device == "virtual") != seat.placement.virtual:
+            return False
+        self._worker = self._worker or seat.new_worker()
+        return earlier.fingerprint == _fingerprint(self._worker.fingerprint, call.module)
+
+    def _cached(self, call: Call, seat: Seat) -> Result | None:
         if not self._answers or not (ending := self._answers.get(call)):
             return None
         result = self._result(call.case, ending, seat)
@@ -90,22 +119,25 @@ class Executor:
         return result
 
     def _on_a_healthy_device(self, call: Call, seat: Seat) -> Result:
+        case = call.case
         for _ in range(_MOST_GPUS_FOR_A_CASE):
             ending = self._through_fatal_steps(call, seat)
             gpu = seat.identity
-            if not seat.placement.virtual and ending.outcome in (
-                *_SUSPICIOUS,
-                Outcome.RUNNER_FAULT,
-            ):
+            is_suspicious = ending.outcome in (*_SUSPICIOUS, Outcome.RUNNER_FAULT)
+            if is_suspicious and not seat.placement.virtual:
                 self._end_worker()
-                self._worker = seat.new_worker(after=f"{call.case.id} ended as {ending.outcome}")
+                self._worker = seat.new_worker(after=f"{case.id} ended as {ending.outcome}")
                 if seat.identity != gpu:
                     continue
             if ending.outcome is Outcome.RUNNER_FAULT:
-                fault = RunnerFaultError("in_a_case", f"{ending.message} (in {call.case.id})")
-                self._faults.append(fault_result(fault, call.case.target, call.case.stack))
+                fault = RunnerFaultError("in_a_case", f"{ending.message} (in {case.id})")
+                self._report(fault, case)
                 raise fault
-            result = self._result(call.case, ending, seat)
+            result = self._result(case, ending, seat)
+            if result.cause is Cause.LOAD_ERROR and not result.excused:
+                self._report(
+                    RunnerFaultError(f"{case.library}_does_not_load", result.message), case
+                )
             if self._answers:
                 self._answers.put(call, ending, result.verdict is Verdict.AS_EXPECTED)
             return result
@@ -113,40 +145,39 @@ class Executor:
         raise RunnerFaultError("retired", message)
 
     def _through_fatal_steps(self, call: Call, seat: Seat) -> Ending:
+        """Run the case again after each death in a step, so that the test can handle that."""
         case = call.case
-        remembered = self._fatal_steps[case.stack, case.target, case.library, seat.identity]
-        call.fatal_steps = dict(remembered)
-        while (reply := self._call(call, seat)).step:
-            is_missing = reply.ending.outcome is Outcome.MISSING_KERNELS
-            if not is_missing and not seat.placement.virtual:
+        known = self._fatal_steps[case.stack, case.target, case.library, seat.identity]
+        call.fatal_steps = dict(known)
+        while (step := (reply := self._call(call, seat)).died_in) and step.name:
+            outcome, fields = reply.ending.outcome, reply.ending.fields
+            is_certain = outcome is Outcome.MISSING_KERNELS or step.loading
+            if not is_certain and not seat.placement.virtual:
                 break  # the GPU must be probed before the library is blamed
-            native = {"native": reply.ending.fields["native"]}
-            call.fatal_steps[reply.step] = Ending(
-                reply.ending.outcome, reply.ending.message, native
-            )
-            if is_missing or reply.same_for_every_case:
-                remembered[reply.step] = call.fatal_steps[reply.step]
+            if "fault" in fields or "our_limit" in fields:
+                break  # these rest on the journal, which a second run would not repeat
+            death = Ending(outcome, reply.ending.message, Fields(native=fields.get("native", "")))
+            if "cause" in fields:
+                death.fields["cause"] = fields["cause"]
+            call.fatal_steps[step.name] = death
+            if is_certain or step.same_for_every_case:
+                known[step.name] = death
         return reply.ending
 
     def _call(self, call: Call, seat: Seat) -> Reply:
         self._worker = self._worker or seat.new_worker()
         reply = self._worker.call(call, self._matrix.timeout)
-        if reply.died:
+        reply.ending.fields["fingerprint"] = _fingerprint(self._worker.fingerprint, call.module)
+        if reply.died_in:
             self._end_worker()
-        elif not reply.ending.message.startswith("not installed"):
+        elif reply.ending.fields.get("cause") is not Cause.NOT_INSTALLED:
             self._library = call.case.library
         return reply
 
     def _result(self, case: Case, ending: Ending, seat: Seat) -> Result:
-        fields = {k: v for k, v in ending.fields.items() if k not in ("outcome", "message")}
-        if ending.outcome in UNANSWERED:
-            fields["evidence"] = Evidence.NONE
-        elif seat.placement.virtual:
-            fields["evidence"] = fields.get("evidence") or _evidence_of_death(ending)
-        else:
-            fields["evidence"] = Evidence.EMULATED if seat.stack.emulator else Evidence.HARDWARE
-        fields |= {"expected": self._expectations.of(case), "device": seat.identity}
-        return result_of(case, ending.outcome, ending.message, **fields)
+        result = to_result(case, ending, self._expectations, device=seat.identity)
+        result.named = result.cause is Cause.NOT_INSTALLED and case.library in self._named_libraries
+        return result
 
     def _deserves_another_try(self, result: Result, seat: Seat) -> bool:
         # The virtual device gives the same answer every time, and a hang is too dear to repeat.
@@ -163,10 +194,8 @@ class Executor:
         self._worker, self._library = None, ""
 
 
-def _evidence_of_death(ending: Ending) -> Evidence:
-    """The worker's journal died with it, so we go by the library that it last named."""
-    if "triton" in ending.fields.get("versions", {}):
-        of_error = Evidence.NONE if ending.outcome in VAGUE else Evidence.COMPILED
-    else:
-        of_error = Evidence.DISPATCHED if "library_path" in ending.fields else Evidence.NONE
-    return evidence_of(ending.outcome, [], of_error)
+@cache
+def _fingerprint(builds: str, module: str) -> str:
+    """Return a short digest of a worker's builds and of a user's file of tests."""
+    source = Path(module).read_bytes() if Path(module).is_file() else b""
+    return hashlib.sha256(builds.encode() + source).hexdigest()[:10]

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import re
 import shlex
 import subprocess
 import sys
@@ -12,55 +11,47 @@ from pathlib import Path
 
 import msgspec
 
-from gfxmatrix.matrix.cases import make_case
-from gfxmatrix.matrix.dtypes import NO_DTYPE
 from gfxmatrix.matrix.errors import ExitCode, UsageError
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.expectations import Expectations
+from gfxmatrix.matrix.file import Matrix
+from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
 from gfxmatrix.matrix.record import Header, RecordWriter, new_header, read_record
-from gfxmatrix.matrix.results import Result, exit_code, result_of
-from gfxmatrix.matrix.targets import TargetTable, known_targets
+from gfxmatrix.matrix.results import Result, exit_code
+from gfxmatrix.matrix.targets import known_targets
 
-from ..common import cache
-from ..common.failures import RunnerFaultError
 from ..common.redaction import Redactor
+from ..common.variables import worth_recording
+from ..hardware.placement import Placement
 
-_RELEVANT = re.compile(
-    r"(ROCR|HIP|HSA|ROCM|TRITON|ROCBLAS|HIPBLASLT|HIPSPARSELT|TENSILE|MIGRAPHX|GPU|AMD)_.*"
-    r"|CUDA_VISIBLE_DEVICES|LD_LIBRARY_PATH|RUNNER_(NAME|ENVIRONMENT)"
-    r"|GITHUB_(SERVER_URL|REPOSITORY|RUN_ID|RUN_ATTEMPT)"
-)
 _PACKAGES = ("gfxmatrix", "triton", "torch", "numpy", "ziglang")
 _MOST_NATIVE = 6000
-
-
-def fault_result(fault: RunnerFaultError, target: str, stack: str = "") -> Result:
-    """A runner fault is a line of its own, so that it can never take a case's place."""
-    params = {"cause": fault.cause} | ({"gpu": fault.gpu} if fault.gpu else {})
-    case = make_case("runner", target, "hip", NO_DTYPE, params, stack)
-    return result_of(case, Outcome.RUNNER_FAULT, fault.message, device=fault.gpu)
+_FREE_TEXT = (
+    *("message", "native", "reproduce", "details", "bench", "kernel", "library_path"),
+    *("location", "versions", "our_limit", "expected"),
+)
 
 
 def make_header(
     planned: Iterable[str],
-    devices: Mapping[str, str],
-    table: TargetTable,
-    job: str = "",
-    warnings: Sequence[str] = (),
+    placements: Mapping[str, Placement],
+    matrix: Matrix,
+    selectors: Sequence[str] = (),
 ) -> Header:
-    redactor = Redactor(os.environ)
+    """Return the header of a run that starts now. `selectors` are its `--target` values."""
     header = new_header(planned)
-    header.command = redactor.text(shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]))
-    header.host, header.commit, header.job = platform.node(), _commit(), job
-    header.versions = {"python": platform.python_version()} | {
-        name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)
-    }
-    header.devices, header.warnings = dict(devices), list(warnings)
-    header.environment = {
-        name: redactor.variable(name, value)
-        for name, value in sorted(os.environ.items())
-        if _RELEVANT.fullmatch(name)
-    }
-    header.targets = [one for one in table if known_targets().targets.get(one.name) != one]
+    header.command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+    header.host, header.commit = platform.node(), _commit()
+    header.versions = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        # The first on the path is the one that is imported.
+        if found := next(iter(metadata.distributions(name=name)), None):
+            header.versions[name] = found.version
+    header.devices = {name: one.description for name, one in placements.items()}
+    header.platforms = {name: one.platform for name, one in placements.items() if one.platform}
+    header.environment = worth_recording(os.environ)
+    known = known_targets().targets
+    header.targets = [one for one in matrix.vocabulary.table if known.get(one.name) != one]
+    header.selectors = list(selectors or matrix.selectors)
     return header
 
 
@@ -73,18 +64,27 @@ def _commit() -> str:
 
 
 class Recorder:
-    def __init__(self, out: Path, header: Header) -> None:
-        self.out, self.header = out, header
+    """Writes a run's record, without secrets, and then its reports.
+
+    Every line that a run writes passes through here.
+    """
+
+    def __init__(
+        self, out: Path, header: Header, expectations: Expectations, require: Evidence | None = None
+    ) -> None:
+        self._redactor = Redactor(os.environ, sys.argv)
+        self.out, self.header = out, self._redacted_header(header)
         self.results: list[Result] = []
         """Read back from the record by `finish`, so that a long run does not hold them twice."""
         self.page: Path | None = None
+        self.code = ExitCode.RUNNER_FAULT
+        """The run's exit code, once it has finished."""
         self.trouble = ""
         """Why the record or the reports could not be written."""
-        self._redactor = Redactor(os.environ)
+        self._expectations, self._require = expectations, require
         self._faults_seen: set[object] = set()
-        cache.trim()
         try:
-            self._writer = RecordWriter(out, header)
+            self._writer = RecordWriter(out, self.header)
         except OSError as error:
             raise UsageError(f"cannot write a record in {out}: {error.strerror}.") from error
 
@@ -95,7 +95,10 @@ class Recorder:
     def add(self, result: Result) -> None:
         if self.trouble or self._is_repeated_fault(result):
             return
-        result = self._redactor.result(result)
+        if not result.answered and not result.expected:
+            result.expected = self._expectations.of(result)
+        result = self._redacted(result)
+        result.least_evidence = self._require
         if len(result.native) > _MOST_NATIVE:
             half = _MOST_NATIVE // 2
             result.native = f"{result.native[:half]}\n[...]\n{result.native[-half:]}"
@@ -104,26 +107,69 @@ class Recorder:
         except OSError as error:
             self.trouble = f"cannot write {self.path}: {error.strerror}"
 
-    def add_json(self, line: str) -> None:
-        self.add(msgspec.json.decode(line, type=Result))
-
-    def finish(self) -> ExitCode:
-        """Close the record and write the reports."""
+    def finish(self, least: ExitCode = ExitCode.AS_EXPECTED) -> ExitCode:
+        """Close the record and write the reports. `least` is the code if the record is green."""
         from gfxmatrix.reports.formats.site import write_folder
 
         try:
+            self._read_back()
             self._writer.close()
-            self.page = write_folder(self.out)
+        except (OSError, UsageError) as error:
+            self.trouble = self.trouble or f"cannot finish {self.path}: {error}"
+        code = ExitCode.RUNNER_FAULT if self.trouble else exit_code(self.results) or least
+        try:
+            self.page = write_folder(self.out, self.header.run_id, code)
         except (OSError, UsageError) as error:
             self.trouble = self.trouble or f"cannot write the reports in {self.out}: {error}"
-        try:
-            self.results = read_record(self.path).results
-        except UsageError as error:
-            self.trouble = self.trouble or str(error)
-        return ExitCode.RUNNER_FAULT if self.trouble else exit_code(self.results)
+        self.code = ExitCode.RUNNER_FAULT if self.trouble else code
+        return self.code
+
+    def closing_lines(self) -> list[str]:
+        """Return the lines that say where the record and the page are, or why they are not."""
+        lines = [f"Runner fault: {self.trouble}."] if self.trouble else []
+        lines.append(f"Record: {self.path}")
+        if self.page:
+            lines.append(f"Report: {self.page}")
+        return lines
+
+    def _read_back(self) -> None:
+        """Read the record. A case that never ran gets a line if an expectation allows that."""
+        self.results = read_record(self.path).results
+        for result in self.results:
+            if result.cause is Cause.INTERRUPTED and not result.expected:
+                result.expected = self._expectations.of(result)
+                if result.excused:
+                    self.add(result)
+            result.least_evidence = self._require
+
+    def _redacted_header(self, header: Header) -> Header:
+        redactor = self._redactor
+        return msgspec.structs.replace(
+            header,
+            planned=[redactor.case_id(case_id) for case_id in header.planned],
+            command=redactor.text(header.command),
+            environment={k: redactor.variable(k, v) for k, v in header.environment.items()},
+            warnings=redactor.deep(header.warnings),
+        )
+
+    def _redacted(self, result: Result) -> Result:
+        redactor = self._redactor
+        hidden = {
+            key: redactor.deep(value) for key in _FREE_TEXT if (value := getattr(result, key))
+        }
+        hidden["id"] = redactor.case_id(result.id)
+        hidden["params"] = {
+            axis: redactor.name(value) if isinstance(value, str) else value
+            for axis, value in result.params.items()
+        }
+        hidden["plan"] = {
+            redactor.case_id(command): list(map(redactor.case_id, cases))
+            for command, cases in result.plan.items()
+        }
+        return msgspec.structs.replace(result, **hidden)
 
     def _is_repeated_fault(self, result: Result) -> bool:
-        """Every worker, and every target, meets a bad runner anew."""
+        """Return whether the record has this fault. Each worker and target meets it anew."""
         if result.outcome is not Outcome.RUNNER_FAULT:
             return False
         cause = result.params.get("cause", result.message)

@@ -1,29 +1,23 @@
 """The controller's side of one worker process: calls with a deadline, and post-mortems."""
 
-import contextlib
-import fcntl
 import os
-import select
-import shlex
-import subprocess
 import sys
 import time
 from dataclasses import dataclass, replace
-from typing import Any
 
-from gfxmatrix.matrix.classify import classify
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import Evidence
 from gfxmatrix.matrix.schema import Stack
 
-from ..common.failures import RunnerFaultError
-from ..common.messages import FLUSHED, PREFIX, Call, Ending, Setup, decode, encode
-from ..common.process import NOT_INHERITED, ProcessGroup, describe_exit, memory_file
+from ..common.messages import Call, Ending, Fields, Setup, Step
+from ..common.process import NOT_INHERITED, describe_exit
+from ..common.redaction import Redactor
+from ..judge.observation import End, Observation, Where
+from ..judge.rules import judge
+from ..rocm import launch_log
+from ..virtual.journal import LASTING, Event, Journal, JournalReader, Kind, parse
+from .channel import LATE_OUTPUT_SECONDS, Channel
 
 _WORKER = "gfxmatrix.harness.worker"
-_START_SECONDS = 1800  # a launcher may first pull an image or wait in a queue
-_POLL_SECONDS = 0.25
-_LATE_OUTPUT_SECONDS = 2
-_MOST_OUTPUT_BYTES = 16 << 20
 _USUAL = {
     # The BLAS libraries print each kernel that they choose. 0x40 would print helper kernels too,
     # but it reads int8 pointers as strings, and the host cannot always read device memory.
@@ -34,132 +28,105 @@ _USUAL = {
 
 @dataclass(frozen=True)
 class Reply:
+    """How a call ended, as judged."""
+
     ending: Ending
-    died: bool = False
-    step: str = ""
-    """The step in which the worker died."""
-    same_for_every_case: bool = False
+    died_in: Step | None = None
+    """If the worker died or hung: the step that it was in, which has no name if there was none."""
 
 
-class _DeadlineError(Exception):
-    pass
+def where_of(virtual: bool, stack: Stack) -> Where:
+    if virtual:
+        return Where.VIRTUAL
+    return Where.EMULATOR if stack.emulator else Where.HARDWARE
 
 
 class Worker:
+    """A process that runs test functions on one device, so that a crash costs one case.
+
+    The virtual device's journal is held here, where it outlives the process.
+    """
+
     def __init__(self, setup: Setup, stack: Stack) -> None:
-        self._output = memory_file("gfxmatrix-output")
-        fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
-        self._unread = b""
-        self._flushes = 0
-        # -P keeps the user's folder, which may hold a `triton` or a `gfxmatrix`, off the path.
-        command = [*stack.launcher, stack.python or sys.executable, "-P", "-m", _WORKER]
+        self._where = where_of(setup.virtual, stack)
+        self._journal = Journal() if setup.virtual and not stack.launcher else None
+        self._sent_journal = b""
+        self._lasting: list[Event] = []
+        self._logs_launches = False
+        self._redactor = Redactor(os.environ, sys.argv)
         usual = {name: os.environ.get(name, value) for name, value in _USUAL.items()}
-        changes = {**usual, **NOT_INHERITED, **setup.environment}
-        try:
-            self._group = ProcessGroup(
-                command,
-                changes,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._output,
-                bufsize=0,
-            )
-        except OSError as error:
-            self._output.close()
-            raise RunnerFaultError("launcher", f"cannot start {command[0]}: {error}") from error
-        try:
-            self._send(replace(setup, environment=changes))
-            self._receive(time.monotonic() + _START_SECONDS)
-        except (EOFError, _DeadlineError) as error:
-            said = " ".join(self._printed().strip().splitlines()[-3:]) or "it printed nothing"
-            self.close()
-            message = f"the worker did not start ({shlex.join(command)}): {said}"
-            raise RunnerFaultError("worker", message) from error
+        log = {} if setup.virtual else launch_log.variables()
+        changes = {**usual, **log, **NOT_INHERITED, **setup.environment}
+        journal = str(self._journal.path) if self._journal else ""
+        first = replace(setup, environment=changes, journal=journal)
+        self._channel = Channel(_WORKER, stack, changes, first)
+        self.fingerprint: str = self._channel.ready
+        """A digest of the builds that it uses."""
 
     def call(self, call: Call, seconds: float) -> Reply:
-        deadline = time.monotonic() + seconds
-        notes: dict[str, Any] = {}
-        step = ("", False)
-        self._output.truncate(0)
-        self._flushes = 0
-        self._send(call)
+        """Run a test, and judge it. After a reply with `died_in`, the worker is closed."""
+        channel, deadline = self._channel, time.monotonic() + seconds
+        notes, step, self._sent_journal = Fields(), Step(), b""
+        channel.forget_output()
+        if self._journal:
+            self._journal.clear()
+        channel.send(call)
         try:
             while True:
-                kind, content = self._receive(deadline)
+                kind, content = channel.receive(deadline)
                 if kind == "ended":
-                    return Reply(content)
-                if kind == "note":
-                    notes.update(content)
+                    return Reply(self._judged(call, *content))
+                if kind == "notes":
+                    notes = content
                 elif kind == "step":
                     step = content
+                elif kind == "journal":
+                    self._sent_journal = content
                 else:
-                    self._send(self._printed_once_flushed())
+                    channel.send(launch_log.without_log(channel.printed_once_flushed()))
         except EOFError:
-            status = self._group.wait(_LATE_OUTPUT_SECONDS)
+            status = channel.group.wait(LATE_OUTPUT_SECONDS)
             how = "closed its output" if status is None else describe_exit(status)
-            ending = self._post_mortem(Outcome.CRASH, f"the worker {how}", notes)
-        except _DeadlineError:
-            ending = self._post_mortem(Outcome.TIMEOUT, f"no answer in {seconds:g} s", notes)
+            seen = Observation(End.DIED, f"the worker {how}")
+        except TimeoutError:
+            seen = Observation(End.TIMED_OUT, f"no answer in {seconds:g} s")
+            if self._where is Where.VIRTUAL and not self._journal:
+                self._sent_journal = dict(channel.last_messages()).get("journal", b"")
+        printed = launch_log.without_log(channel.printed())
+        seen.said = seen.native = printed.partition("\nExtension modules: ")[0]
+        seen.notes, seen.loading = notes, step.loading
+        seen.origin = Evidence.DISPATCHED if step.name else Evidence.NONE
+        ending = self._judged(call, seen, compared=False)
         self.close()
-        return Reply(ending, True, *step)
+        return Reply(ending, step)
 
     def close(self) -> None:
-        self._group.end()
-        for file in (self._group.process.stdin, self._group.process.stdout, self._output):
-            assert file
-            file.close()
+        self._channel.close()
+        if self._journal:
+            self._journal.close()
 
-    def _post_mortem(self, outcome: Outcome, how: str, notes: dict[str, Any]) -> Ending:
-        native = self._printed().partition("\nExtension modules: ")[0]
-        fields = notes | {"native": native}
-        if outcome is Outcome.TIMEOUT:  # whatever it printed before, it went on after that
-            return Ending(outcome, how, fields)
-        # Python's own report of the signal says no more than the exit status does.
-        before_report = native.partition("Fatal Python error")[0]
-        if "undefined symbol: hip" in before_report:
-            return Ending(Outcome.NOT_RUN, f"not modelled: {before_report.split()[-1]}", fields)
-        diagnosis = classify(before_report, otherwise=outcome)
-        message = f"{diagnosis.message} ({how})" if diagnosis.message else how
-        return Ending(diagnosis.outcome, message, fields | diagnosis.fields)
+    def _judged(self, call: Call, seen: Observation, compared: bool) -> Ending:
+        is_virtual = self._where is Where.VIRTUAL
+        seen.events = self._journalled() if is_virtual else self._logged(compared)
+        seen.where, redactor = self._where, self._redactor
+        if call.environment:  # a fixture may have set a secret
+            redactor = Redactor(os.environ, sys.argv)
+        return judge(seen.redacted(redactor))
 
-    def _send(self, message: object) -> None:
-        assert self._group.process.stdin
-        data = encode(message)
-        with contextlib.suppress(BrokenPipeError):  # the next read finds that it died
-            while data:
-                data = data[self._group.process.stdin.write(data) :]
+    def _journalled(self) -> list[Event]:
+        lines = JournalReader(self._journal.path).new_lines() if self._journal else None
+        events = self._lasting + parse(self._sent_journal if lines is None else lines)
+        self._lasting = [event for event in events if event.kind in LASTING]
+        return events
 
-    def _receive(self, deadline: float) -> tuple[str, Any]:
-        process = self._group.process
-        assert process.stdout
-        while True:
-            line, newline, rest = self._unread.partition(b"\n")
-            if newline:
-                self._unread = rest
-                if PREFIX in line:
-                    message: tuple[str, Any] = decode(line)
-                    return message
-            elif time.monotonic() > deadline:
-                raise _DeadlineError
-            elif select.select([process.stdout], [], [], _POLL_SECONDS)[0]:
-                if not (more := process.stdout.read(1 << 20)):
-                    raise EOFError
-                self._unread += more
-            elif process.poll() is not None:  # a child of the worker holds the pipe open
-                raise EOFError
-            elif os.fstat(self._output.fileno()).st_size > _MOST_OUTPUT_BYTES:
-                self._output.truncate(0)
+    def _logged(self, compared: bool) -> list[Event]:
+        """Return the launches on a real GPU.
 
-    def _raw_output(self) -> bytes:
-        size = os.fstat(self._output.fileno()).st_size
-        return os.pread(self._output.fileno(), size, max(0, size - _MOST_OUTPUT_BYTES))
-
-    def _printed(self) -> str:
-        return self._raw_output().replace(FLUSHED, b"").decode(errors="replace")
-
-    def _printed_once_flushed(self) -> str:
-        self._flushes += 1
-        deadline = time.monotonic() + _LATE_OUTPUT_SECONDS
-        while self._raw_output().count(FLUSHED) < self._flushes and time.monotonic() < deadline:
-            time.sleep(0.005)
-        return self._printed()
+        Preflight has launched a kernel in this worker. If the log did not show that one, it shows
+        none, and a comparison with a reference is the best sign of a launch that is left.
+        """
+        kernels = launch_log.launched(self._channel.printed())
+        self._logs_launches |= bool(kernels)
+        if compared and not self._logs_launches:
+            kernels = ["a kernel"]
+        return [Event(Kind.LAUNCHED, name) for name in kernels]

@@ -17,7 +17,7 @@ from ..inject import protocol
 from ..inject.site import sitecustomize
 from ..rocm.installation import find_installation
 from ..virtual.environment import program_variables
-from ..virtual.journal import Journal
+from ..virtual.journal import Journal, Kind
 
 Answer = TypeVar("Answer")
 
@@ -38,7 +38,7 @@ def on_each_device(
             ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"], ctypes.RTLD_GLOBAL)
             protocol.watch_this_process(facts, journal.path)
             answer = function(target)
-            if gap := next((event for event in journal.events() if event.kind == "gap"), None):
+            if gap := next((event for event in journal.events() if event.kind is Kind.GAP), None):
                 raise UsageError(f"the virtual device does not model {gap.name} {gap.detail}")
         return answer, [hook for hook in sitecustomize.HOOKS.values() if hook in sys.modules]
 

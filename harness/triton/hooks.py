@@ -4,7 +4,6 @@ import functools
 import os
 import sys
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any
 
 import triton
@@ -14,7 +13,10 @@ from triton.runtime.jit import JITFunction
 
 from gfxmatrix.matrix.errors import UsageError
 
-from ..inject.protocol import KernelFailure, note, printable, settings
+from ..common.redaction import printable
+from ..inject.protocol import settings
+from ..inject.site.sitecustomize import place
+from ..virtual.journal import KernelFailure, Kind, note
 from . import driver as triton_driver
 from .nearest import nearest_fit
 from .resources import figures
@@ -29,7 +31,7 @@ def install() -> None:
         triton_driver.activate()
         # Our timings mean nothing, so they must not reach a cache that a real GPU would read.
         Autotuner.check_disk_cache = lambda self, key, configs, tune: bool(tune())
-    note("hooked", "triton")
+    note(Kind.IMPORTED, "triton", triton.__version__)
     JITFunction.run = _observed(JITFunction.run)
     Autotuner._bench = _tuning(Autotuner._bench)
     if settings().first_fit:
@@ -51,11 +53,11 @@ def _observed(run: Any) -> Any:
                 return run(kernel, *args, grid=grid, warmup=True, **kwargs)
             compiled = run(kernel, *args, grid=grid, warmup=warmup, **kwargs)
         except Exception as error:
-            kind = "rejected" if is_candidate else "kernel_failed"
+            kind = Kind.REJECTED if is_candidate else Kind.KERNEL_FAILED
             note(kind, kernel.__name__, _failure(kernel, args, kwargs, error, not is_candidate))
             raise
         if not (is_virtual or warmup or is_candidate):
-            note("launched", kernel.__name__)
+            note(Kind.LAUNCHED, kernel.__name__)
         return compiled
 
     return observed_run
@@ -77,7 +79,7 @@ def _tuning(bench: Any) -> Any:
             tuner.do_bench = _try_once
         # `nargs` is made anew for each tuning.
         if settings().first_fit and getattr(tuner, "_has_fit_for", None) is tuner.nargs:
-            note("untried", tuner.base_fn.__name__)
+            note(Kind.UNTRIED, tuner.base_fn.__name__)
             return [float("inf")] * 3
         token = _is_candidate.set(True)
         try:
@@ -86,7 +88,7 @@ def _tuning(bench: Any) -> Any:
             _is_candidate.reset(token)
         if timings != [float("inf")] * 3:
             tuner._has_fit_for = tuner.nargs
-            note("candidate", tuner.base_fn.__name__)
+            note(Kind.CANDIDATE, tuner.base_fn.__name__)
         return timings
 
     return bench_candidate
@@ -107,13 +109,14 @@ def _failure(
     while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
         frame = frame.f_back
     code = kernel.fn.__code__
+    line = getattr(kernel, "def_file_line_number", code.co_firstlineno)
     return KernelFailure(
         kernel.__name__,
-        _place(code.co_filename, getattr(kernel, "def_file_line_number", code.co_firstlineno)),
-        _place(frame.f_code.co_filename, frame.f_lineno),
+        printable(place(code.co_filename, line)),
+        printable(place(frame.f_code.co_filename, frame.f_lineno)),
         printable(config),
         type(error).__name__,
-        printable(_with_causes(error))[-2000:],
+        printable(_with_causes(error)),
         _nearest(kernel, args, kwargs) if advise and isinstance(error, OutOfResources) else "",
     )
 
@@ -129,8 +132,3 @@ def _nearest(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
 def _with_causes(error: BaseException) -> str:
     """An error in a nested function has its reason at the end of the chain."""
     return f"{error}\n{_with_causes(error.__cause__)}" if error.__cause__ else str(error)
-
-
-def _place(file: str, line: int) -> str:
-    path, here = Path(file).resolve(), Path.cwd()
-    return printable(f"{path.relative_to(here) if path.is_relative_to(here) else path}:{line}")

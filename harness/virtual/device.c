@@ -1,6 +1,5 @@
-/* The device's description, errors, the journal, streams and events. */
+/* The device's description, errors, streams and events. */
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <time.h>
 #include <unistd.h>
@@ -31,27 +30,11 @@ const Device *device(void) {
   return &described;
 }
 
-/* One write a line, so that the lines of several processes never mix. */
-void journal(const char *kind, const char *name, const char *detail) {
-  const char *path = getenv("GFXMATRIX_JOURNAL");
-  char *line;
-  int size = asprintf(&line, "%s\t%s\t%s\n", kind, name, detail);
-  for (int i = 0; i < size - 1; i++)
-    if (line[i] == '\n') line[i] = ' ';
-  int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
-  if (path && (size < 0 || write(file, line, size) != size)) {
-    perror("gfxmatrix: cannot write the journal"); /* going on could hide a fault */
-    abort();
-  }
-  if (path) close(file);
-  free(line);
-}
-
 static _Thread_local int last_error;
 int fail(int error) { return last_error = error; }
 
 int gap(const char *what) {
-  journal("gap", what, "");
+  journal((Event){"gap", what, .reason = "not_modelled"});
   return fail(hipErrorNotSupported);
 }
 

@@ -17,7 +17,22 @@ typedef struct {
   char message[1024];               /* the reason, unless the kernel executed */
 } GfxLaunch;
 
-enum { GFX_EXECUTED, GFX_NOT_MODELLED, GFX_FAULT };
+/* How a launch ended. */
+enum {
+  GFX_EXECUTED,
+  /* Limits of the emulator. */
+  GFX_NOT_MODELLED,
+  GFX_TOO_LARGE,
+  GFX_HOST_MEMORY,
+  /* From here on, the kernel is at fault. */
+  GFX_FAULT,
+  GFX_BAD_WRITE,
+  GFX_BAD_READ,
+  GFX_INACTIVE_LANE,
+  GFX_SKIPPED_BARRIER,
+  GFX_RACE,
+  GFX_TRAP,
+};
 
 int gfxmatrix_run(const char *kernel, GfxLaunch *launch);
 /* The storage of a __device__ or __constant__ variable. Its base is NULL if there is none. */

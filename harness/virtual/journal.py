@@ -1,36 +1,154 @@
-"""What the virtual runtime saw. It appends one line to a file for each event."""
+"""The journal: a file to which the virtual runtime and our hooks append what they see.
+
+Each event is one line of JSON. journal.c writes the runtime's, and `note` writes the others.
+"""
 
 import os
+from enum import StrEnum, auto
 from pathlib import Path
-from typing import NamedTuple
+
+import msgspec
 
 from ..common.process import memory_file
 
-LAUNCHES = ("executed", "recorded", "unmodelled", "fault")
+VARIABLE = "GFXMATRIX_JOURNAL"
 
 
-class Event(NamedTuple):
-    kind: str
-    """One of LAUNCHES; `refused`, a launch that the device would not take; `gap`, a call that is
-    not modelled; or `loaded`, a file of kernels."""
-    name: str
-    detail: str
+class Kind(StrEnum):
+    """The kinds of event. `name` is a kernel's, unless it says otherwise here."""
+
+    # From the virtual runtime.
+    EXECUTED = auto()
+    RECORDED = auto()
+    """A launch that was not executed. `reason` is a Cause, one of our limits."""
+    FAULT = auto()
+    """A launch in which the kernel did wrong. `reason` is a Fault."""
+    REFUSED = auto()
+    """A launch that the device would not take. `reason` is a Refusal."""
+    GAP = auto()
+    """The call `name` failed by a limit of ours. `reason` is a Cause."""
+    LOADED = auto()
+    """The file of kernels `name` was loaded."""
+
+    # From the hooks in a user's process.
+    LAUNCHED = auto()
+    """A launch on a real GPU."""
+    IMPORTED = auto()
+    """The package `name` was imported. `detail` is its version."""
+    STAND_IN = auto()
+    """PyTorch's `cuda` device is our stand-in."""
+    KERNEL_FAILED = auto()
+    """Triton raised an error. `detail` is a KernelFailure."""
+    REJECTED = auto()
+    """The same for an autotuner's candidate."""
+    CANDIDATE = auto()
+    UNTRIED = auto()
+    UNCAUGHT = auto()
+    """An exception of the class `name` ended a process. `reason` is the user's own line."""
+    COLLECTED = auto()
+    TEST_START = auto()
+    TEST_END = auto()
 
 
-class Journal:
-    """An unnamed file in memory, which this process and its children reach through `path`."""
+LAUNCHES = frozenset({Kind.EXECUTED, Kind.RECORDED, Kind.FAULT, Kind.LAUNCHED})
+LASTING = frozenset({Kind.IMPORTED, Kind.STAND_IN})
+"""What is noted once, and holds for every later test of its process."""
 
-    def __init__(self) -> None:
-        self._file = memory_file("gfxmatrix-journal")
-        self.path = Path(f"/proc/{os.getpid()}/fd/{self._file.fileno()}")
+
+class Refusal(StrEnum):
+    """Why a launch was refused. All but the last come with `required` and `limit`."""
+
+    THREADS = auto()
+    LAUNCH_BOUND = auto()
+    LDS = auto()
+    NO_CODE = auto()
+
+
+class Event(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One line of a journal."""
+
+    kind: Kind
+    name: str = ""
+    detail: str = ""
+    reason: str = ""
+    required: int = 0
+    limit: int = 0
+
+
+class KernelFailure(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An error that Triton raised as it compiled or launched a kernel."""
+
+    kernel: str
+    source: str
+    """Where it is defined, as FILE:LINE."""
+    launched_at: str
+    config: str
+    error: str
+    """The exception's class."""
+    text: str
+    nearest: str = ""
+
+
+_decode = msgspec.json.Decoder(Event).decode
+
+
+def note(kind: Kind, name: str = "", detail: object = "") -> None:
+    """Append an event to this process's journal. A detail that is not text goes as JSON."""
+    text = detail if isinstance(detail, str) else msgspec.json.encode(detail).decode()
+    with open(os.environ[VARIABLE], "ab", buffering=0) as journal:
+        journal.write(msgspec.json.encode(Event(kind, name, text)) + b"\n")
+
+
+def parse(lines: bytes) -> list[Event]:
+    """Return the events of whole lines. A damaged line is a gap, since it could hide a fault."""
+    events = []
+    for line in lines.decode(errors="replace").split("\n")[:-1]:
+        try:
+            events.append(_decode(line))
+        except msgspec.DecodeError:
+            events.append(Event(Kind.GAP, "a damaged line in the journal", reason="unknown"))
+    return events
+
+
+class JournalReader:
+    """Reads a journal as it grows."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._position = 0
+
+    def new_lines(self) -> bytes:
+        """Return the whole lines that were added since the last call."""
+        with open(self.path, "rb", buffering=0) as file:
+            file.seek(self._position)
+            whole, newline, _ = file.read().rpartition(b"\n")
+        self._position += len(whole) + len(newline)
+        return whole + newline
+
+
+class Journal(JournalReader):
+    """A journal that one case after another uses.
+
+    With no path it is a new file in memory, which other processes reach through `path`.
+    """
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._file = None if path else memory_file("gfxmatrix-journal")
+        if self._file:
+            path = Path(f"/proc/{os.getpid()}/fd/{self._file.fileno()}")
+        assert path
+        super().__init__(path)
+        self._events: list[Event] = []
 
     def events(self) -> list[Event]:
-        self._file.seek(0)
-        lines = self._file.read().decode(errors="replace").split("\n")[:-1]
-        return [Event(*line.split("\t", 2)) for line in lines]
+        """Return every event since `clear`."""
+        self._events += parse(self.new_lines())
+        return self._events
 
     def clear(self) -> None:
-        self._file.truncate(0)
+        os.truncate(self.path, 0)
+        self._position, self._events = 0, []
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()

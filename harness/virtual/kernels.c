@@ -41,7 +41,7 @@ EXPORT int hipModuleLoad(Module **result, const char *path) {
   if (image == MAP_FAILED) return fail(hipErrorInvalidImage);
   int error = hipModuleLoadData(result, image);
   munmap(image, size);
-  if (!error) journal("loaded", path, "");
+  if (!error) journal((Event){"loaded", path});
   return error;
 }
 
@@ -85,23 +85,40 @@ EXPORT int hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks) {
 ALIAS(hipOccupancyMaxActiveBlocksPerMultiprocessor,
       hipModuleOccupancyMaxActiveBlocksPerMultiprocessor)
 
-static int refuse(Kernel *kernel, const char *what, uint64_t required, int limit, int error) {
-  char text[128];
-  snprintf(text, sizeof text, "out of resource: %s, Required: %lu, Hardware limit: %d", what,
-           required, limit);
-  journal("refused", kernel->name, text);
+static int refuse(Kernel *kernel, const char *reason, uint64_t required, int limit, int error) {
+  journal((Event){"refused", kernel->name, .reason = reason, .required = required, .limit = limit});
   return fail(error);
+}
+
+/* Journals how a launch ended in the emulator, and returns the launch's status. */
+static int report(Kernel *kernel, int status, const char *message) {
+  static const Event events[] = {
+      [GFX_EXECUTED] = {"executed"},
+      [GFX_NOT_MODELLED] = {"recorded", .reason = "not_modelled"},
+      [GFX_TOO_LARGE] = {"recorded", .reason = "too_large"},
+      [GFX_HOST_MEMORY] = {"recorded", .reason = "host_memory"},
+      [GFX_FAULT] = {"fault", .reason = "other"},
+      [GFX_BAD_WRITE] = {"fault", .reason = "write_out_of_bounds"},
+      [GFX_BAD_READ] = {"fault", .reason = "read_out_of_bounds"},
+      [GFX_INACTIVE_LANE] = {"fault", .reason = "inactive_lane"},
+      [GFX_SKIPPED_BARRIER] = {"fault", .reason = "skipped_barrier"},
+      [GFX_RACE] = {"fault", .reason = "race"},
+      [GFX_TRAP] = {"fault", .reason = "trap"},
+  };
+  Event event = events[status];
+  event.name = kernel->name;
+  event.detail = message;
+  journal(event);
+  return status >= GFX_FAULT ? fail(hipErrorIllegalAddress) : hipSuccess;
 }
 
 static int execute(Kernel *kernel, GfxLaunch *work) {
   __typeof(gfxmatrix_run) *run = dlsym(kernel->module->emulation, "gfxmatrix_run");
   lock();
   work->allocations = allocations(&work->allocation_count);
-  int state = run(kernel->name, work);
+  int status = run(kernel->name, work);
   unlock();
-  journal(state == GFX_EXECUTED ? "executed" : state == GFX_FAULT ? "fault" : "unmodelled",
-          kernel->name, work->message);
-  return state == GFX_FAULT ? fail(hipErrorIllegalAddress) : hipSuccess;
+  return report(kernel, status, work->message);
 }
 
 static int launch(Kernel *kernel, dim3 grid, dim3 block, size_t lds, void **arguments,
@@ -113,14 +130,12 @@ static int launch(Kernel *kernel, dim3 grid, dim3 block, size_t lds, void **argu
   if (!threads || !grid.x || !grid.y || !grid.z) return fail(bad_shape);
   if (threads > d->max_threads) return refuse(kernel, "threads", threads, d->max_threads, bad_shape);
   if (threads > kernel->facts.max_threads)
-    return refuse(kernel, "threads", threads, kernel->facts.max_threads, hipErrorLaunchFailure);
+    return refuse(kernel, "launch_bound", threads, kernel->facts.max_threads,
+                  hipErrorLaunchFailure);
   if (lds + kernel->facts.lds_bytes > d->lds_bytes)
-    return refuse(kernel, "shared memory", lds + kernel->facts.lds_bytes, d->lds_bytes,
-                  hipErrorInvalidValue);
-  if (!kernel->module->emulation) {
-    journal("recorded", kernel->name, "");
-    return hipSuccess;
-  }
+    return refuse(kernel, "lds", lds + kernel->facts.lds_bytes, d->lds_bytes, hipErrorInvalidValue);
+  if (!kernel->module->emulation)
+    return report(kernel, GFX_NOT_MODELLED, "a kernel that exists only as machine code");
   /* `extra` starts with HIP_LAUNCH_PARAM_BUFFER_POINTER and the buffer. */
   return execute(kernel, &(GfxLaunch){{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, lds,
                                       arguments, extra ? extra[1] : NULL});
@@ -207,7 +222,7 @@ static int find_registered(Kernel **result, const void *host_stub) {
   unlock();
   if (!error) return *result = kernel, hipSuccess;
   if (kernel && error != hipErrorNotSupported)
-    journal("refused", kernel->name, "no kernel image is available for execution on the device");
+    journal((Event){"refused", kernel->name, .reason = "no_code"});
   return fail(error);
 }
 

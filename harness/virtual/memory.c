@@ -68,8 +68,9 @@ static int allocate(void **result, size_t size, Kind kind) {
   if (size > TOTAL_BYTES - used_bytes) return fail(hipErrorOutOfMemory);
   void *base = mmap(NULL, size + GAP_BYTES, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return base == MAP_FAILED ? gap("an allocation larger than the host allows")
-                            : insert(*result = base, size, kind);
+  if (base != MAP_FAILED) return insert(*result = base, size, kind);
+  journal((Event){"gap", "an allocation larger than the host allows", .reason = "host_memory"});
+  return fail(hipErrorNotSupported);
 }
 
 EXPORT int hipMalloc(void **result, size_t size) { return allocate(result, size, ON_DEVICE); }

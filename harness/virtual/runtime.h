@@ -63,9 +63,15 @@ typedef struct {
 const Device *device(void);
 int fail(int error);
 int gap(const char *what);
-void journal(const char *kind, const char *name, const char *detail);
 void lock(void);
 void unlock(void);
+
+/* journal.c. journal.py lists the kinds, and the reasons that each may have. */
+typedef struct {
+  const char *kind, *name, *detail, *reason;
+  uint64_t required, limit;
+} Event;
+void journal(Event event);
 
 /* memory.c. The table stays valid while the lock is held. */
 const GfxAllocation *allocations(size_t *count);

@@ -3,6 +3,7 @@
 import faulthandler
 import resource
 import sys
+from pathlib import Path
 
 from ..common.messages import Controller, Setup
 from ..common.process import change_environment
@@ -18,15 +19,28 @@ def main() -> None:
     # A container does not inherit these, and libraries read them as they load.
     change_environment(setup.environment)
 
-    from .device import Device
-    from .judging import run_call
+    from ..virtual.journal import Journal
+    from .keeper import kept_journal, send_journal
 
-    device = Device(setup, controller)
-    controller.send("ready")
+    journal = None
+    if setup.virtual:
+        journal = Journal(Path(setup.journal)) if setup.journal else kept_journal(controller)
+
+    from .calls import run_call
+    from .device import Device
+    from .fingerprint import fingerprint
+
+    device = Device(setup, controller, journal)
+    controller.send("ready", fingerprint(device.installation))
     while call := controller.receive():
-        ending = run_call(call, device, setup.virtual)
-        controller.flush_output()
-        controller.send("ended", ending)
+        seen = run_call(call, device, setup.virtual)
+        if setup.virtual:
+            controller.flush_output()
+        else:
+            controller.printed()  # this waits until the log of launches has reached the controller
+        if journal and not setup.journal:
+            send_journal(controller, journal)
+        controller.send("ended", (seen, device.compared))
 
 
 if __name__ == "__main__":

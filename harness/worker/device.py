@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import Cause, Outcome
 
 from ..common.failures import CaseError, not_installed
 from ..common.messages import Call, Controller, Setup
 from ..common.user_code import load_module
-from ..inject.protocol import pytorch_allocations, watch_this_process
+from ..inject.protocol import watch_this_process
 from ..rocm import hip
 from ..rocm.installation import HIP, find_installation
 from ..virtual.environment import device_variables
@@ -30,16 +30,21 @@ if TYPE_CHECKING:
     from .hip_module import HipModule
 
 _GET_ROCM = (
-    "Install ROCm (no GPU is needed), set ROCM_PATH, or use a container: see docs/stacks.md."
+    "Run `gfxmatrix stack add` (no GPU or root is needed), or set ROCM_PATH: see docs/stacks.md."
 )
 
 
 class Device(Observer):
-    def __init__(self, setup: Setup, controller: Controller) -> None:
-        super().__init__(controller, Journal() if setup.virtual else None)
+    """One GPU, real or virtual: its memory, its libraries, and the checks of a test's results.
+
+    A test gets it as the `gpu` fixture. docs/extending.md lists its members.
+    """
+
+    def __init__(self, setup: Setup, controller: Controller, journal: Journal | None) -> None:
+        super().__init__(controller, journal)
         self.target = setup.target
         self.target_id = setup.target_id
-        self.installation = find_installation(setup.stack_path)
+        self.installation = find_installation(setup.stack_path, self.target.name)
         self._arrays: list[DeviceArray] = []
         self._library_modules: dict[str, str] = {}
         self._loaded: dict[str, tuple[ctypes.CDLL, Path]] = {}
@@ -59,13 +64,13 @@ class Device(Observer):
     # Memory. It is freed when the case ends.
 
     def array(self, values: Array) -> DeviceArray:
-        """An input. It has no guards, so that the virtual device sees any read beyond it."""
+        """Copy an input to the device. It has no guards, so that a read beyond it shows."""
         made = self._keep(DeviceArray(values.shape, values.dtype))
         made.write(values)
         return made
 
     def output(self, shape: tuple[int, ...], dtype: Any) -> DeviceArray:
-        """Filled with a sentinel, and with guard bytes on both sides."""
+        """Allocate an array that is filled with a sentinel, and has guard bytes on both sides."""
         made = self._keep(DeviceArray(shape, np.dtype(dtype), GUARD_BYTES, GUARD_BYTES))
         made.poison()
         return made
@@ -75,13 +80,8 @@ class Device(Observer):
         return self._keep(DeviceArray(shape, np.dtype(dtype), guard, guard))
 
     def workspace(self, size: int, guard: int = GUARD_BYTES) -> DeviceArray:
-        """At the start of its own allocation, and with guard bytes after it."""
+        """Allocate bytes at the start of their own allocation, with guard bytes after them."""
         return self._keep(DeviceArray((size,), np.dtype(np.uint8), after=guard))
-
-    @property
-    def allocations(self) -> int:
-        """A count that grows when a test takes device memory, from us or from PyTorch."""
-        return len(self._arrays) + pytorch_allocations()
 
     def _keep(self, array: DeviceArray) -> DeviceArray:
         self._arrays.append(array)
@@ -111,11 +111,19 @@ class Device(Observer):
         if self.executed:
             actual.check_guards(name)
             wanted, allowed = expected() if callable(expected) else (expected, allowed)
+            if np.size(allowed) and np.isposinf(allowed).all():
+                raise ValueError("`allowed` is infinite, so this check could not fail")
             self.compared = True
             values = actual.read()
             compare(values[region], wanted, allowed, name)
             if region is not ...:
                 check_untouched(values, region, name)
+
+    def check_every_guard(self) -> None:
+        """Raise if a kernel has written to the guard bytes of any array of this case."""
+        if self.executed:
+            for array in self._arrays:
+                array.check_guards("array")
 
     # Libraries.
 
@@ -130,9 +138,11 @@ class Device(Observer):
         if path is None:
             raise not_installed(f"lib{name}.so", _GET_ROCM)
         try:
-            return hip.bind(name, path), path
+            with self.step(f"loading {name}", same_for_every_case=True, loading=str(path)):
+                return hip.bind(name, path), path
         except OSError as error:
-            raise CaseError(Outcome.NOT_RUN, f"{path} does not load here: {error}") from error
+            message = f"{path} does not load here: {error}"
+            raise CaseError(Outcome.NOT_RUN, message, cause=Cause.LOAD_ERROR) from error
 
     def triton(self) -> None:
         """Make Triton launch on this device. Call it before importing kernels."""
@@ -145,7 +155,7 @@ class Device(Observer):
         self.note(versions={"triton": triton.__version__}, library_path=triton.__path__[0])
 
     def load_tests(self, source: str) -> ModuleType:
-        """A user's tests get Triton, and PyTorch's `cuda` device, without asking."""
+        """Import a module of tests. A user's gets Triton, and PyTorch's `cuda` device, unasked."""
         is_users = not source.startswith("gfxmatrix.")
         if is_users and self._journal and not self._has_stand_ins:
             self._has_stand_ins = True
@@ -157,7 +167,7 @@ class Device(Observer):
         return module
 
     def hip_module(self, source: Path | str, flags: Sequence[str] = ()) -> "HipModule":
-        """The kernels of a HIP file. A worker compiles and loads each file once."""
+        """Return the kernels of a HIP file. A worker compiles and loads each file once."""
         from .hip_module import load
 
         # Not `self._journal`: a launcher can supply a virtual runtime too.
@@ -168,9 +178,9 @@ class Device(Observer):
         return module
 
     def library_module(self, name: str) -> ModuleType:
-        """The module that the matrix defines for a library."""
+        """Return the module that the matrix defines for a library."""
         if name not in self._library_modules:
-            raise CaseError(Outcome.NOT_RUN, f"the matrix has no [define.library.{name}]")
+            raise CaseError(Outcome.FAILED, f"the matrix has no [define.library.{name}]")
         module: ModuleType = load_module(self._library_modules[name])
         return module
 
@@ -181,16 +191,13 @@ class Device(Observer):
 
     @contextmanager
     def running(self, call: Call) -> Iterator[None]:
+        """Start a case afresh, and free its arrays when it ends."""
         self._begin(call.fatal_steps)
         self._library_modules, self.compared = call.library_modules, False
-        if version := self._hip_version:
-            self.fields["versions"] = {"hip": version}
+        if versions := self.installation.versions:
+            self.note(versions=dict(versions))
         try:
             yield
         finally:
             while self._arrays:
                 self._arrays.pop().free()
-
-    @cached_property
-    def _hip_version(self) -> str:
-        return self.installation.hip_version

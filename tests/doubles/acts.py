@@ -173,3 +173,16 @@ def find_the_runtime_as_older_tritons_do(gpu):
 
 def fail_then_hang_the_gpu(gpu):
     (hang_the_gpu if Path("failed_once").exists() else fail_once)(gpu)
+
+
+def crash_after_work(gpu):
+    work(gpu)
+    os.abort()
+
+
+def crash_after_stray_write(gpu):
+    module = gpu.hip_module(Path(__file__).with_suffix(".hip"))
+    try:
+        module.launch("fill", 1, 64, gpu.array(np.zeros(8, np.int32)), 7, 64)
+    finally:
+        os.abort()

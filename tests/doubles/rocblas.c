@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "launch.h"
+
 enum { F32 = 151, F64 = 152, I8 = 160, COLUMN_MAJOR = 102 };
 #define GEMM(type, name)                                                                         \
   ((void (*)(int, int, int, int64_t, int64_t, int64_t, type, void *, int64_t, void *, int64_t,   \
@@ -31,6 +33,7 @@ int rocblas_gemm_strided_batched_ex(void *handle, int ta, int tb, int m, int n, 
   if (layers & 8)
     fprintf(stderr, "rocblas_internal,rocblas_gemm_%s_backend,N,N\n",
             a_type == I8 ? "hipblaslt" : "tensile");
+  pretend_launch();
   if (planted("lost_term")) k--;
   if (planted("unwritten")) n--;
   for (; batch--; a += sa * in, b += sb * in, c += sc * out, d += sd * out) {

@@ -8,7 +8,7 @@ import pytest
 from gfxmatrix.harness.common.messages import Call, Ending
 from gfxmatrix.harness.run.answer_cache import AnswerCache
 from gfxmatrix.matrix.cases import make_case
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import Cause, Outcome
 from gfxmatrix.matrix.schema import Stack
 from gfxmatrix.matrix.targets import known_targets
 from tests import doubles
@@ -89,12 +89,12 @@ def remembered(tmp_path, monkeypatch):
     monkeypatch.setenv("GFXMATRIX_CACHE", str(tmp_path))
     call = Call("gfxmatrix.suites.test_gemm", "", make_case("gemm", "gfx950", "triton", "fp32", {}))
 
-    def run(outcome, message=""):
+    def run(outcome, message="", was_expected=True, **fields):
         this, next_run = (
             AnswerCache(known_targets()["gfx950"], Stack(), f, 1) for f in (True, False)
         )
         assert this.get(call) is None
-        this.put(call, Ending(outcome, message, {}), was_expected=True)
+        this.put(call, Ending(outcome, message, fields), was_expected)
         this.save()
         return next_run.get(call)
 
@@ -108,8 +108,15 @@ def test_a_fresh_answer_replaces_the_earlier_ones(remembered):
 
 
 def test_what_the_machine_lacked_is_asked_again(remembered):
-    assert not remembered(Outcome.NOT_RUN, "not installed: Python.h, which Triton needs.")
-    assert not remembered(Outcome.NOT_RUN, "/lib/librocblas.so does not load here: libdrm.so.2")
-    assert not remembered(Outcome.COMPILE_ERROR, "zig exited with -9")
-    assert not remembered(Outcome.TIMEOUT, "no answer in 1 s")
-    assert remembered(Outcome.NOT_RUN, "not installed: librocblas.so.")
+    assert not remembered(Outcome.NOT_RUN, cause=Cause.LOAD_ERROR)
+    assert not remembered(Outcome.NOT_RUN, cause=Cause.HOST_MEMORY)
+    assert not remembered(Outcome.CRASH, was_expected=False)
+    assert not remembered(Outcome.TIMEOUT)
+    assert remembered(Outcome.NOT_RUN, cause=Cause.NOT_INSTALLED)
+
+
+@pytest.mark.parametrize("outcome", [Outcome.CRASH, Outcome.FAILED, Outcome.TIMEOUT])
+def test_a_failure_under_fresh_evicts_a_pass(remembered, outcome):
+    assert remembered(Outcome.PASS)
+    time.sleep(0.02)
+    assert not remembered(outcome, was_expected=False)

@@ -80,11 +80,9 @@ def test_the_kinds_of_wrong_result(gfx):
     assert ran.code == 1
 
 
-def test_the_first_and_last_lines_name_the_device(gfx):
+def test_the_first_line_names_the_device(gfx):
     ran = gfx("run", matrix=misbehaving(["work"]))
-    first, *_, last = ran.output.splitlines()
-    assert first == last
-    assert "gfx950 on the virtual device" in first
+    assert "gfx950 on the virtual device" in ran.output.splitlines()[0]
     assert f"Report: {ran.out / 'index.html'}" in ran.output
     assert (ran.code, ran.results[0].evidence) == (0, "emulated")
     again = gfx(*ran.results[0].reproduce.split()[1:])

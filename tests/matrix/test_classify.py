@@ -12,16 +12,28 @@ SAID = {
         "hipErrorNoBinaryForGpu: Unable to find code object for all current devices!\n"
         "Fatal Python error: Aborted",
         "Triton Error [HIP]:  Code: 209, Messsage: no kernel image is available for execution",
+        "Flash attention was not compiled for current AMD GPU architecture. Attempting to run on",
     ],
+    "out_of_resources": ["error: stack frame size (300000) exceeds limit (131056) in 'k'"],
     "not_implemented": [
+        "RuntimeError: No available kernel.  Aborting execution.",
+        "RuntimeError: No available kernel. Aborting execution.",
+        "RuntimeError: miopenStatusNotImplemented",
         "rocblas_status_not_implemented",
         "rocblas_invoke: rocBLAS call failed with status 2",
         "CUDA error: HIPBLAS_STATUS_NOT_SUPPORTED when calling `x`",
         "CompilationError: type fp8e4b15 not supported in this architecture",
         "Attempting to use hipBLASLt on a unsupported architecture!",
     ],
-    "no_solution": ["no heuristic function available for current configuration"],
+    "no_solution": [
+        "no heuristic function available for current configuration",
+        "MIOpen Error: a.cpp:275: No suitable algorithm was found to execute the required",
+        "NoValidChoicesError: No choices to select. Provided reason: none fit",
+    ],
     "compile_error": [
+        "<inline asm>:14:20: error: not a valid operand.",
+        "fatal error: error in backend: Cannot select: intrinsic %llvm.amdgcn.mfma",
+        "reduce.hip:3:5: error: use of undeclared identifier 'x'",
         "Illegal instruction detected: Invalid dpp_ctrl value: broadcasts are not supported",
         "LLVM ERROR: No match found in MFMA database\nFatal Python error: Aborted",
         "k.py:8:1: error: unsupported target: 'gfx1030'",
@@ -33,6 +45,7 @@ SAID = {
     "crash": ["HW Exception by GPU node-1 (Agent handle: 0x1) reason :GPU Hang"],
     "wrong_result": ["AssertionError: Tensor-likes are not close!", "Not equal to tolerance"],
     "failed": [
+        "lint.py:3:5: error: a type checker's complaint",
         "HIPBLAS_STATUS_INVALID_VALUE when calling `hipblasLtMatmulAlgoGetHeuristic(",
         "rocblas_invoke: rocBLAS call failed with status 4",
         "rocblas_invoke: rocBLAS call failed with status 21",
@@ -51,6 +64,7 @@ def test_what_amd_software_prints(outcome, text):
     ("text", "figures"),
     [
         ("out of resource: threads, Required: 2048, Hardware limit: 1024", ("threads", 2048, 1024)),
+        ("error: local memory (90000) exceeds limit (65536) in 'k'", ("lds", 90000, 65536)),
         ("out of resource: shared memoryRequired: 9Hardware limit: 8", ("lds", 9, 8)),
         ("out of resource: triton_mm\nRequired: 196608 Hardware limit: 8", ("lds", 196608, 8)),
     ],

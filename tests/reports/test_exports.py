@@ -170,7 +170,7 @@ def test_a_cut_off_record_opens_with_a_warning(tmp_path):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ('{"format": 2}\n', "Upgrade gfxmatrix"),
+        ('{"format": 99}\n', "Upgrade gfxmatrix"),
         (
             '{"format":1,"run_id":"a","planned":[],"started":"0001-01-01T00:00:00+05:00"}',
             "out of range",

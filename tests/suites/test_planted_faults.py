@@ -80,8 +80,10 @@ def test_sparse_faults_are_caught(run, fault, words):
 
 LIBRARY = """
 import numpy as np
+from gfxmatrix.harness.virtual.journal import Kind, note
 
 def multiply(gpu, gemm, operands):
+    note(Kind.EXECUTED, "on_the_host")
     a, b, c = (one.read().astype(np.float32)[0] for one in (operands.a, operands.b, operands.c))
     kept = gemm.k - {lost}
     operands.d.write(gemm.alpha * b[:, :kept] @ a[:, :kept].T + gemm.beta * c)

@@ -1,6 +1,5 @@
 """Inside a checked process: `torch.cuda` as a ROCm build would answer on the virtual device."""
 
-import atexit
 import contextlib
 import ctypes
 import os
@@ -12,7 +11,8 @@ from typing import Any
 
 import torch
 
-from ..protocol import note, pytorch_allocations, settings
+from ...virtual.journal import Kind, note
+from ..protocol import settings
 from . import tensors as torch_tensors
 
 # The values of hipDeviceAttribute_t behind PyTorch's device properties.
@@ -41,15 +41,13 @@ _ZERO = """
     memory_allocated memory_reserved
 """
 _AUTOCAST = "is_autocast_enabled set_autocast_enabled get_autocast_dtype set_autocast_dtype"
-_allocations = 0
 
 
 def install() -> None:
+    note(Kind.IMPORTED, "torch", str(torch.__version__))
     if not settings().virtual:
-        note("hooked", "torch")
-        atexit.register(note_use_of_hardware)
         return
-    note("stand_in", "torch")
+    note(Kind.STAND_IN, "torch")
     version = ctypes.c_int()
     _runtime().hipRuntimeGetVersion(ctypes.byref(version))
     major, rest = divmod(version.value, 10_000_000)
@@ -58,15 +56,6 @@ def install() -> None:
     _share_random_numbers()
     _share_autocast()
     torch_tensors.install(_expose)
-
-
-def note_use_of_hardware() -> None:
-    """PyTorch's own operators are device work too, and they show as new allocations."""
-    global _allocations
-    if not settings().virtual:
-        before, _allocations = _allocations, pytorch_allocations()
-        if _allocations > before:
-            note("launched", "PyTorch")
 
 
 @cache

@@ -21,9 +21,36 @@ HOOKS = {
 }
 
 
-def _note(kind: str, name: str, detail: str) -> None:
-    with open(os.environ["GFXMATRIX_JOURNAL"], "a", encoding="utf-8", errors="replace") as journal:
-        journal.write(f"{kind}\t{name}\t{' '.join(detail.split())}\n")
+def _note(kind: str, name: str, detail: str, reason: str) -> None:
+    """Append an event to the journal. This Python may be unable to import journal.py."""
+    import json
+
+    event = {"kind": kind, "name": name, "detail": detail, "reason": reason}
+    line = json.dumps(event, ensure_ascii=False) + "\n"
+    with open(os.environ["GFXMATRIX_JOURNAL"], "ab", buffering=0) as journal:
+        journal.write(line.encode(errors="replace"))
+
+
+def own_line(trace: Any) -> str:
+    """Return the last place in a traceback that is the user's own code, as FILE:LINE."""
+    found = ""
+    while trace:
+        file, module = trace.tb_frame.f_code.co_filename, trace.tb_frame.f_globals.get("__name__")
+        is_library = "-packages/" in file or file.startswith(("<", os.path.dirname(os.__file__)))
+        if not is_library and not str(module).startswith("gfxmatrix."):
+            found = place(file, trace.tb_lineno)
+        trace = trace.tb_next
+    return found
+
+
+def place(file: str, line: int) -> str:
+    """Return FILE:LINE, with the file relative to the working folder if it is inside."""
+    try:
+        inside = os.path.join(os.getcwd(), "")
+    except FileNotFoundError:  # a test has removed it
+        return f"{file}:{line}"
+    path = os.path.realpath(file)
+    return f"{path[len(inside) :] if path.startswith(inside) else path}:{line}"
 
 
 def _install(name: str) -> None:
@@ -32,7 +59,8 @@ def _install(name: str) -> None:
             _borrow_packages()
         importlib.import_module(HOOKS[name]).install()
     except Exception as error:
-        _note("gap", sys.executable, f"{name} cannot be put on the device: {error}")
+        # Without its hooks a program may skip the GPU and pass, so this is never harmless.
+        _note("gap", sys.executable, f"{name} cannot be put on the device: {error}", "unknown")
 
 
 def _borrow_packages() -> None:
@@ -47,6 +75,8 @@ def _borrow_packages() -> None:
 
 
 class _AfterImport:
+    """An import finder that installs our hooks as soon as their package has loaded."""
+
     def __init__(self) -> None:
         self._searching: set[str] = set()
 
@@ -80,7 +110,7 @@ def _note_uncaught_errors() -> None:
     show = sys.excepthook
 
     def note_and_show(kind: Any, error: Any, trace: Any) -> None:
-        _note("uncaught", kind.__name__, str(error)[:2000])
+        _note("uncaught", kind.__name__, str(error), own_line(trace))
         show(kind, error, trace)
 
     sys.excepthook = note_and_show

@@ -5,49 +5,54 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import WORKING
 from gfxmatrix.matrix.results import Result
 
-from ...inject.protocol import KernelFailure
-from .judging import diagnose
+from ...judge.account import explain_kernel
+from ...virtual.journal import KernelFailure
 
 MOST_KERNELS = 20
 _MOST_NAMES = 6
 
 
 def findings(results: Sequence[Result]) -> Iterator[str]:
+    """Yield the lines."""
+    yield from _failed_kernels(results)
+    yield from _not_checked(results)
+
+
+def _failed_kernels(results: Sequence[Result]) -> Iterator[str]:
     targets: defaultdict[tuple[KernelFailure, bool], dict[str, None]] = defaultdict(dict)
     for result in results:
-        for failure in msgspec.convert(
-            result.details.get("failed_kernels", []), list[KernelFailure]
-        ):
-            targets[failure, result.outcome is Outcome.PASS][result.target] = None
+        has_passed = result.outcome in WORKING
+        failures = msgspec.convert(result.details.get("failed_kernels", []), list[KernelFailure])
+        for failure in failures:
+            # A test that catches a kernel's error expects it. A program may be hiding it.
+            if "test" not in result.params or (not has_passed and result.kernel == failure.kernel):
+                targets[failure, has_passed][result.target] = None
     if targets:
         yield from ("", "Kernels that failed")
-    for (failure, handled), names in list(targets.items())[:MOST_KERNELS]:
-        remark = " (the program went on, and passed)" * handled
+    for (failure, has_passed), names in list(targets.items())[:MOST_KERNELS]:
+        remark = " (the program went on, and passed)" if has_passed else ""
+        config = f" with {failure.config}" if failure.config else ""
         yield f"  {failure.kernel} ({failure.source}) on {', '.join(names)}{remark}"
-        yield f"    {diagnose(failure).message}"
-        yield f"    launched at {failure.launched_at}" + f" with {failure.config}" * bool(
-            failure.config
-        )
+        yield f"    {explain_kernel(failure).message}"
+        yield f"    launched at {failure.launched_at}{config}"
         if failure.nearest:
             yield f"    nearest that fits: {failure.nearest}"
     if len(targets) > MOST_KERNELS:
         yield f"  and {len(targets) - MOST_KERNELS} more, in the record"
-    yield from _not_checked(results)
 
 
 def _not_checked(results: Sequence[Result]) -> Iterator[str]:
-    """Remarks that differ only in the kernels that they name become one."""
     names: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for result in results:
-        for remark in result.details.get("not_checked", []):
-            text, _, listed = remark.removesuffix(".").partition(": ")
-            names[text] |= dict.fromkeys(filter(None, listed.split(", ")))
+        for remark, kernels in result.details.get("not_checked", {}).items():
+            names[remark] |= dict.fromkeys(kernels)
     if names:
         yield from ("", "Not checked")
-    for text, kernels in names.items():
+    for remark, kernels in names.items():
         shown = list(kernels)[:_MOST_NAMES]
-        shown += [f"and {len(kernels) - len(shown)} more"] * (len(kernels) > len(shown))
-        yield f"  {text}{': ' * bool(shown)}{', '.join(shown)}."
+        if len(kernels) > len(shown):
+            shown.append(f"and {len(kernels) - len(shown)} more")
+        yield f"  {remark}: {', '.join(shown)}." if shown else f"  {remark}."

@@ -14,6 +14,8 @@ class Answer:
     message: str = ""
     lds: int | None = None
     threads: int | None = None
+    resource: str = ""
+    """What it needs too much of: `lds` or `threads`."""
     excused: bool = False
     """It does not fit, but that is expected, or an autotuner would pass over it."""
     config: dict[str, Any] = field(default_factory=dict)

@@ -1,8 +1,10 @@
 """Which of a kernel's configurations fit one target."""
 
 import dataclasses
+import os
 import traceback
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,17 @@ from triton.backends.amd.compiler import HIPOptions
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime import Autotuner, Heuristics, JITFunction
 
-from gfxmatrix.matrix.classify import classify, with_pass_error
+from gfxmatrix.matrix.classify import classify
 from gfxmatrix.matrix.errors import UsageError
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import Evidence, Outcome
 from gfxmatrix.matrix.targets import Target
 
 from ...common.forks import Died, in_forks, printed
+from ...common.messages import Ending
+from ...common.redaction import Redactor
 from ...common.user_code import load
+from ...judge.observation import End, Observation, Where
+from ...judge.rules import judge
 from ...triton.resources import figures
 from .answers import Answer, Sweep
 from .arguments import parse_arguments
@@ -28,12 +34,15 @@ _OPTIONS = [field.name for field in dataclasses.fields(HIPOptions) if field.name
 def sweep_kernel(
     reference: str,
     argument_words: Sequence[str],
-    tuning: Path | None,
+    tuning: Sequence[Path],
     target: Target,
     processes: int,
     seconds: float,
 ) -> Sweep:
-    """Call it on the target's virtual device, since an autotune list may depend on the GPU."""
+    """Compile each configuration of a kernel.
+
+    Call it on the target's virtual device, since an autotune list may depend on the GPU.
+    """
     *wrappers, kernel = _layers(reference)
     known = [*kernel.arg_names, *_OPTIONS]
     arguments = parse_arguments(argument_words, kernel.arg_names, _OPTIONS)
@@ -41,8 +50,12 @@ def sweep_kernel(
     labelled: list[tuple[str, Config]] = [("", {})]
     ignored: list[str] = []
     if tuning:
-        by_label, ignored = read_tuning(tuning, known)
-        labelled = list(by_label.items())
+        labelled = []
+        for path in tuning:
+            by_label, unused = read_tuning(path, known)
+            prefix = f"{path} " if len(tuning) > 1 else ""
+            labelled += [((prefix + label).strip(), config) for label, config in by_label.items()]
+            ignored += unused
     elif tuner:
         labelled = [("", config.all_kwargs()) for config in tuner.configs]
     # Tuning files repeat a few configurations for many shapes.
@@ -66,13 +79,14 @@ def sweep_kernel(
         answer.entries = [label for label in labels if label]
         answers.append(answer)
     sweep = Sweep(answers, ignored)
-    for answer in answers if not sweep.fitting else ():  # the autotuner has nothing to turn to
-        answer.excused = False
+    if not sweep.fitting:  # the autotuner has nothing to turn to
+        for answer in answers:
+            answer.excused = False
     return sweep
 
 
 def measure(kernel: Any, target: Target, launch: Config, is_candidate: bool = False) -> Answer:
-    """Call it in a fork, since the compiler may abort."""
+    """Compile one configuration. Call it in a fork, since the compiler may abort."""
     try:
         needs = figures(kernel, target, **launch)
     except UsageError:
@@ -83,27 +97,45 @@ def measure(kernel: Any, target: Target, launch: Config, is_candidate: bool = Fa
             cause = cause.__cause__
         reason = cause.error_message if isinstance(cause, CompilationError) else None
         text = str(reason or traceback.format_exception_only(cause)[-1]).strip()
-        text = with_pass_error(text, printed())
-        outcome = classify(text, Outcome.COMPILE_ERROR).outcome
-        excused = is_candidate and isinstance(error, CompileTimeAssertionFailure)
-        return Answer(outcome, text.splitlines()[-1][:300], excused=excused)
-    overflow = needs.overflow(target)
-    outcome = Outcome.OUT_OF_RESOURCES if overflow else Outcome.PASS
-    return Answer(
-        outcome, str(overflow or ""), needs.lds, needs.threads, is_candidate and bool(overflow)
-    )
+        failed = Observation(End.FAILED, text.splitlines()[-1], said=text, native=printed())
+        failed.origin = Evidence.COMPILED
+        answer = _judged(failed)
+        answer.excused = is_candidate and isinstance(error, CompileTimeAssertionFailure)
+        return answer
+    if overflow := needs.overflow(target):
+        declared = Ending(Outcome.OUT_OF_RESOURCES, str(overflow))
+        answer = _judged(Observation(End.FAILED, declared=declared))
+        answer.resource, answer.excused = overflow.resource, is_candidate
+    else:
+        answer = _judged(Observation(End.SUCCEEDED))
+    answer.lds, answer.threads = needs.lds, needs.threads
+    return answer
 
 
 def of_death(death: Died) -> Answer:
+    """Return the answer for a compiler that crashed or hung."""
+    how = f"the compiler {death.how}"
     if death.timed_out:
-        return Answer(Outcome.TIMEOUT, f"the compiler {death.how}")
-    found = classify(death.printed, Outcome.CRASH)
-    last_line = death.printed.strip().rpartition("\n")[2][:300]
-    return Answer(found.outcome, found.message or f"{last_line} (the compiler {death.how})".strip())
+        return _judged(Observation(End.TIMED_OUT, how))
+    last_line = death.printed.strip().rpartition("\n")[2]
+    is_named = classify(death.printed).message
+    summary = f"{last_line} ({how})" if last_line and not is_named else how
+    return _judged(Observation(End.DIED, summary, said=death.printed))
+
+
+def _judged(seen: Observation) -> Answer:
+    seen.where = Where.COMPILER
+    ending = judge(seen.redacted(_redactor()))
+    return Answer(ending.outcome, ending.message)
+
+
+@cache
+def _redactor() -> Redactor:
+    return Redactor(os.environ)
 
 
 def _layers(reference: str) -> list[Any]:
-    """The decorators' objects, outermost first, and then the JITFunction."""
+    """Return the decorators' objects, outermost first, and then the JITFunction."""
     try:
         layers = [load(reference)]
     except UsageError:

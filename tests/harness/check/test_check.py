@@ -8,13 +8,7 @@ import venv
 
 import pytest
 
-from gfxmatrix.harness.rocm.installation import Installation
-from gfxmatrix.harness.tools.check.judging import Finish, judge
-from gfxmatrix.harness.virtual.environment import device_variables
-from gfxmatrix.harness.virtual.journal import Event
 from gfxmatrix.matrix.outcomes import Outcome
-from gfxmatrix.matrix.results import INTERRUPTED
-from gfxmatrix.matrix.targets import known_targets
 from tests.harness.check.running import GFXMATRIX, PROGRAMS, gfxmatrix, results
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest"]
@@ -30,14 +24,20 @@ def check(folder, *words, exits, target="gfx942", options=(), **variables):
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, pytorch):
     folder = tmp_path_factory.mktemp("a projéct")
-    printed = check(folder, *PYTEST, PROJECT, exits=1)
-    return printed, {one.params["test"].split("::test_")[1]: one for one in results(folder)}
+    printed = check(folder, *PYTEST, PROJECT, "-k", "not unexecuted", exits=1)
+    limited = tmp_path_factory.mktemp("limited")
+    (limited / "gfxmatrix.toml").write_text("work_limit = 1")
+    printed += check(limited, *PYTEST, PROJECT, "-k", "unexecuted", exits=1)
+    found = results(folder) + results(limited)
+    return printed, {one.params["test"].split("::test_")[1]: one for one in found}
 
 
 @pytest.mark.parametrize("name", TESTS)
 def test_each_test_gets_its_outcome(project, name):
     result = project[1][name]
-    assert result.outcome == name.partition("__")[0], result.message + result.native
+    assert (result.cause or result.outcome) == name.partition("__")[0], (
+        result.message + result.native
+    )
     if result.outcome is Outcome.PASS:
         assert result.evidence == "emulated"
     if result.outcome in (Outcome.NOT_IMPLEMENTED, Outcome.COMPILE_ERROR):
@@ -59,6 +59,7 @@ def test_it_says_what_was_not_checked(project):
     remarks = project[0].partition("\nNot checked\n")[2]
     assert "operators ran on the CPU" in remarks
     assert "not executed: foreign" in remarks
+    assert "foreign was not executed" in project[0]
 
 
 def test_tests_side_by_side_keep_their_own_events(tmp_path, pytorch):
@@ -123,7 +124,7 @@ def test_a_test_that_kills_pytest_is_named(tmp_path):
     (tmp_path / "test_a.py").write_text("import os\ndef test_a(): os.abort()\ndef test_b(): pass")
     check(tmp_path, *PYTEST, exits=1)
     test, later, command = results(tmp_path)
-    assert (later.params, later.message) == ({"test": "test_a.py::test_b"}, INTERRUPTED)
+    assert (later.params, later.cause) == ({"test": "test_a.py::test_b"}, "interrupted")
     assert (test.params, test.outcome) == ({"test": "test_a.py::test_a"}, "crash")
     assert command.outcome == "crash"
 
@@ -157,7 +158,7 @@ def test_a_cancelled_run_is_not_green(tmp_path):
         process.send_signal(signal.SIGTERM)
         process.stdout.read()
     assert process.returncode == 3
-    assert [one.message for one in results(tmp_path)] == [INTERRUPTED] * 3
+    assert [one.cause for one in results(tmp_path)] == ["interrupted"] * 3
 
 
 THREE_TESTS = """
@@ -169,7 +170,7 @@ def test_c(): pass
 
 
 def interrupted(folder):
-    cut_off = [one for one in results(folder) if one.message == INTERRUPTED]
+    cut_off = [one for one in results(folder) if one.cause == "interrupted"]
     return [(one.target, one.params.get("test", "::command").split("::")[1]) for one in cut_off]
 
 
@@ -203,31 +204,3 @@ def test_a_run_that_stops_early_is_not_green_even_if_that_was_expected(tmp_path,
 def test_bad_commands(tmp_path, word, cause):
     assert cause in check(tmp_path, word, exits=2)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("outcome", [Outcome.FAILED, Outcome.CRASH])
-def test_nothing_after_a_recorded_kernel_is_blamed_on_the_program(outcome):
-    events = [Event("recorded", "gemm", ""), Event("fault", "gather", "a load outside")]
-    assert judge(Finish(outcome, "3 bad rows"), events, virtual=True).outcome == "not_run"
-    passed = judge(Finish(Outcome.PASS), events[:1], virtual=True)
-    assert (passed.outcome, passed.fields["evidence"]) == ("pass", "dispatched")
-
-
-@pytest.mark.parametrize(("opens", "exits"), [("dev/kfd", 0), ("dev/dri/renderD128", 3)])
-def test_on_hardware_a_binary_must_open_the_driver(tmp_path, opens, exits):
-    """The machine is made up, and the virtual runtime plays the part of the real one."""
-    node = "simd_count 4\ngfx_target_version 90402\ndrm_render_minor 128\nwave_front_size 64\n"
-    files = {"sys/class/kfd/kfd/topology/nodes/1/properties": node}
-    for name, text in (files | {"dev/kfd": "", "dev/dri/renderD128": ""}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    (tmp_path / "journal").touch()
-    gpu = device_variables(
-        known_targets()["gfx942"], "gfx942", Installation(()), tmp_path / "journal"
-    )
-    gpu |= {"GFXMATRIX_SYSROOT": str(tmp_path)}
-    gpu["ROCM_PATH"] = gpu["TRITON_LIBHIP_PATH"].rpartition("/")[0]
-    script = f'test "$ROCR_VISIBLE_DEVICES" = 0 && sleep 1 < {opens}'
-    gfxmatrix(tmp_path, "check", "--target=gfx942", "--", "sh", "-c", script, exits=exits, **gpu)
-    [result] = results(tmp_path)
-    assert result.evidence == ("none" if exits else "hardware")

@@ -13,6 +13,9 @@ class Fault(Exception):
     pass
 
 
+_FIRST_FAULT = 4  # GFX_FAULT
+
+
 class _Launch(c.Structure):
     _fields_ = (
         ("grid", c.c_uint32 * 3),
@@ -36,7 +39,7 @@ def run(emulation, kernel, grid, block, *arguments, lds=0):
     launch.allocations, launch.allocation_count = allocations.ctypes.data, len(allocations)
     status = c.CDLL(str(emulation)).gfxmatrix_run(kernel.encode(), c.byref(launch))
     if status:
-        raise (NotModelled if status == 1 else Fault)(launch.message.decode())
+        raise (NotModelled if status < _FIRST_FAULT else Fault)(launch.message.decode())
 
 
 def _value(argument):

@@ -107,7 +107,7 @@ OPERATION(clock) {
 
 static const u32 *run_matrix(Wave *w, const u32 *op, void multiply(Wave *, const u32 *)) {
   if (w->exec != ALL_LANES)
-    stop(w, GFX_FAULT, __builtin_ctzll(~w->exec), op[5],
+    stop(w, GFX_INACTIVE_LANE, __builtin_ctzll(~w->exec), op[5],
          "is inactive at a matrix instruction, which reads every lane");
   multiply(w, op);
   u32 count = op[3], end = 6 + 2 * count + 2 * op[2];

@@ -143,8 +143,10 @@ static Machine *add_machine(Machine *plan) {
     m->waves = zeroed(m->wave_count * sizeof(Wave));
     m->registers = zeroed((size_t)m->wave_count * m->kernel->register_bytes);
   }
-  if (!m || !m->local || !m->waves || !m->registers)
-    longjmp(*plan->exit, refuse(plan->launch, "a kernel that needs more memory than there is"));
+  if (!m || !m->local || !m->waves || !m->registers) {
+    refuse(plan->launch, "a kernel that needs more memory than there is");
+    longjmp(*plan->exit, GFX_HOST_MEMORY);
+  }
   memset(m->local, 0xff, m->local_bytes);
   for (u32 n = 0; n < m->wave_count; n++) prepare_wave(m, n);
   return m;
@@ -170,10 +172,8 @@ static void run_groups(Machine *plan) {
 
 static int run_grid(Machine *plan) {
   jmp_buf exit;
-  switch (setjmp(exit)) {
-    case GFX_NOT_MODELLED: return GFX_NOT_MODELLED;
-    case GFX_FAULT: return GFX_FAULT;
-  }
+  int status = setjmp(exit);
+  if (status) return status;
   plan->exit = &exit;
   write_arguments(plan);
   run_groups(plan);

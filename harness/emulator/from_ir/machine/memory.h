@@ -28,16 +28,17 @@ static GfxAllocation nearest_allocation(Machine *m, u64 address) {
 static u8 *locate_one(Wave *w, const u32 *op, u32 lane, u64 address, u32 size) {
   Machine *m = w->machine;
   const char *verb = op[0] ? "writes" : "reads";
+  int fault = op[0] ? GFX_BAD_WRITE : GFX_BAD_READ;
   u32 offset = address, scratch = m->kernel->private_bytes;
   if (address >> 32 == LDS_APERTURE) {
     if ((u64)offset + size <= m->lds_bytes) return m->local + offset;
-    stop(w, GFX_FAULT, lane, op[1], "%s %u bytes at offset %d, outside its %zu bytes of LDS", verb,
+    stop(w, fault, lane, op[1], "%s %u bytes at offset %d, outside its %zu bytes of LDS", verb,
          size, offset, m->lds_bytes);
   }
   if (address >> 32 == PRIVATE_APERTURE) {
     if ((u64)offset + size <= scratch)
       return m->local + m->lds_bytes + (size_t)(w->index * WAVE + lane) * scratch + offset;
-    stop(w, GFX_FAULT, lane, op[1],
+    stop(w, fault, lane, op[1],
          "%s %u bytes at offset %d, outside its %u bytes of local arrays", verb, size, offset,
          scratch);
   }
@@ -47,10 +48,10 @@ static u8 *locate_one(Wave *w, const u32 *op, u32 lane, u64 address, u32 size) {
   if (holds(m->recent, address, size)) return (u8 *)address;
   i64 distance = address - (u64)m->recent.base;
   if (m->recent.base && distance > -(1 << 20) && distance < (i64)m->recent.size + (1 << 20))
-    stop(w, GFX_FAULT, lane, op[1],
+    stop(w, fault, lane, op[1],
          "%s %u bytes at offset %lld, outside an allocation of %zu bytes", verb, size,
          (long long)distance, m->recent.size);
-  stop(w, GFX_FAULT, lane, op[1], "%s %u bytes at address %#llx, outside any allocation", verb,
+  stop(w, fault, lane, op[1], "%s %u bytes at address %#llx, outside any allocation", verb,
        size, (unsigned long long)address);
 }
 

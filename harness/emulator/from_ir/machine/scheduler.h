@@ -13,7 +13,7 @@ static void stop(Wave *w, int status, u32 lane, u32 site, const char *format, ..
   va_end(arguments);
   const char *line = TEXT(site), *at = *line ? " at " : "", *name = TEXT(m->kernel->name);
   char *message = m->launch->message;
-  if (status == GFX_NOT_MODELLED)
+  if (status < GFX_FAULT)
     snprintf(message, sizeof m->launch->message, "%s%s%s", what, at, line);
   else
     snprintf(message, sizeof m->launch->message,
@@ -25,14 +25,15 @@ static void stop(Wave *w, int status, u32 lane, u32 site, const char *format, ..
 static void reject_stale(Wave *w, u64 lanes, u32 site, const char *use) {
   u32 lane = __builtin_ctzll(lanes), origin = w->inactive_read[lane].site;
   if (!origin)
-    stop(w, GFX_FAULT, lane, site, "%s a value that another wave read from an inactive lane", use);
-  stop(w, GFX_FAULT, lane, site, "%s a value that was read from inactive lane %u%s%s", use,
+    stop(w, GFX_INACTIVE_LANE, lane, site,
+         "%s a value that another wave read from an inactive lane", use);
+  stop(w, GFX_INACTIVE_LANE, lane, site, "%s a value that was read from inactive lane %u%s%s", use,
        w->inactive_read[lane].lane, *TEXT(origin) ? " at " : "", TEXT(origin));
 }
 
 // whether it is a fault, message, site
 OPERATION(stop) {
-  stop(w, op[0] ? GFX_FAULT : GFX_NOT_MODELLED, __builtin_ctzll(w->exec), op[2], "%s", TEXT(op[1]));
+  stop(w, op[0] ? GFX_TRAP : GFX_NOT_MODELLED, __builtin_ctzll(w->exec), op[2], "%s", TEXT(op[1]));
 }
 
 #define DEFINE_KEEP(name, T)                                                                     \
@@ -96,7 +97,7 @@ OPERATION(barrier) {
   const u32 *work = program + op[1], *leads = work + 1 + 2 * work[0];
   for (u32 n = 0; n < w->waiting_count; n++)
     if (in_ranges(leads, w->waiting[n].start))
-      stop(w, GFX_FAULT, __builtin_ctzll(w->waiting[n].lanes), op[0], SKIPS_BARRIER);
+      stop(w, GFX_SKIPPED_BARRIER, __builtin_ctzll(w->waiting[n].lanes), op[0], SKIPS_BARRIER);
   w->barrier = op;
   w->resume = op + 2;
   return NULL;
@@ -113,7 +114,7 @@ static int release_barrier(Machine *m) {
     if (w->barrier) barrier = w->barrier;
   for (Wave *w = m->waves; barrier && w < end; w++) {
     if (!w->resume && w->last_access && in_ranges(program + barrier[1], w->last_access - m->code))
-      stop(w, GFX_FAULT, 0, barrier[0], SKIPS_BARRIER);
+      stop(w, GFX_SKIPPED_BARRIER, 0, barrier[0], SKIPS_BARRIER);
     w->barrier = w->last_access = NULL;
   }
   return barrier != NULL;

@@ -1,4 +1,4 @@
-"""A project's tests, for gfx942. Each name starts with the outcome that check must give it."""
+"""A project's tests, for gfx942. Each name starts with the outcome or cause that it must get."""
 
 import multiprocessing
 import subprocess
@@ -156,21 +156,26 @@ def test_failed__without_the_device():
     assert sys.platform == "plan9"
 
 
-def test_not_run__operators_only():
+def test_gpu_unused__operators_only():
     assert torch.ones(2, device="cuda").sum() == 2
 
 
-def test_not_run__assertion_after_an_unexecuted_kernel():
+def test_failed_at_limit__assertion_after_an_unexecuted_kernel():
     out = torch.full((64,), -1, device="cuda", dtype=torch.int32)
     foreign[(1,)](out)
     assert (out != -1).all()
 
 
-def test_not_run__beyond_the_stand_in():
+def test_failed__a_typo_after_an_unexecuted_kernel():
+    foreign[(1,)](torch.zeros(64, device="cuda", dtype=torch.int32))
+    print(undefined)  # noqa: F821
+
+
+def test_failed_at_limit__beyond_the_stand_in():
     launch()
     torch.cuda.CUDAGraph()
 
 
 @pytest.mark.skip(reason="not today")
-def test_not_run__skipped():
+def test_skipped__by_a_mark():
     launch()

@@ -1,0 +1,172 @@
+"""The judge: one pure function from an observation to an outcome and its evidence."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gfxmatrix.matrix.outcomes import (
+    OUR_LIMITS,
+    UNANSWERED,
+    WORKING,
+    Cause,
+    Evidence,
+    Fault,
+    Outcome,
+)
+from gfxmatrix.matrix.results import OurLimit
+
+from ..common.messages import Ending, Fields, not_run
+from ..virtual.journal import LAUNCHES, Event, Kind, Refusal
+from .account import fatal_kernel, needs, own_account, own_error
+from .observation import End, Observation, Where
+from .symbols import demangled
+
+_MOST_MESSAGE = 600
+_VAGUE = (Outcome.FAILED, Outcome.CRASH, Outcome.TIMEOUT)
+"""Outcomes that name no cause, and can come from any code."""
+_FROM_THE_COMPILER = (Outcome.OUT_OF_RESOURCES, Outcome.COMPILE_ERROR)
+_OUT_OF_BOUNDS = (Fault.WRITE_OUT_OF_BOUNDS, Fault.READ_OUT_OF_BOUNDS)
+_MISTAKES = (
+    *("NameError", "SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError"),
+    *("AttributeError", "TypeError", "FileNotFoundError"),
+)
+"""Errors in a program's text or files. No wrong number and no failed HIP call raises these."""
+# The dynamic loader and PyTorch have only words to say that the virtual device lacks something.
+_MISSING_CALL = re.compile(r"(?:undefined symbol:|failed to dlsym)\W*(_*hip[A-Z]\w+)")
+_BEYOND_THE_STAND_IN = re.compile(
+    r"not compiled with CUDA|not linked with support for cuda|without ATen_cuda library"
+    r"|not implemented for '|from the '(CPU|CUDA)' backend|dummy base class|no NVIDIA driver"
+    r"|module 'torch._C' has no attribute '_cuda|Cannot access accelerator device"
+    r"|'types.SimpleNamespace' object has no attribute"
+)
+
+
+def judge(seen: Observation) -> Ending:
+    """Return the outcome of what was seen, with its evidence and every other key of its result."""
+    seen = replace(seen, events=_without_false_faults(seen.events))
+    ending = _outcome(seen)
+    fields = seen.notes | _context(seen, ending) | ending.fields
+    fields["evidence"] = _evidence(seen, ending.outcome)
+    message = " ".join(demangled(ending.message).split())[:_MOST_MESSAGE]
+    return Ending(ending.outcome, message, fields)
+
+
+def _outcome(seen: Observation) -> Ending:
+    if fault := _first(seen.events, Kind.FAULT):
+        return _of_fault(fault)
+    own = own_account(seen)
+    if own.outcome in UNANSWERED or seen.end is End.BROKEN:
+        return own
+    if refused := _first(seen.events, Kind.REFUSED):  # even if the program ignored the error
+        return _of_refusal(refused)
+    if own.outcome in WORKING:
+        return _of_success(seen, own)
+    if limit := _limit_behind_failure(seen, own.outcome):
+        error = own.message if seen.declared else own_error(seen)
+        message = f"{error} (after a limit of gfxmatrix: {limit.detail})"
+        return not_run(Cause.FAILED_AT_LIMIT, message).with_fields({"our_limit": limit})
+    return own
+
+
+def _of_success(seen: Observation, own: Ending) -> Ending:
+    if gap := _first(seen.events, Kind.GAP):
+        limit = _limit_of(gap)
+        return not_run(limit.cause, limit.detail)
+    if seen.where is not Where.COMPILER and not any(one.kind in LAUNCHES for one in seen.events):
+        return not_run(Cause.GPU_UNUSED, "it launched no kernel")
+    if recorded := _first(seen.events, Kind.RECORDED):
+        return own.with_fields({"our_limit": _limit_of(recorded)})
+    return own
+
+
+def _limit_behind_failure(seen: Observation, outcome: Outcome) -> OurLimit | None:
+    """Return the limit of ours that may have caused this failure, if there is one."""
+    if seen.where is not Where.VIRTUAL or outcome in _FROM_THE_COMPILER or fatal_kernel(seen):
+        return None
+    if missing := _MISSING_CALL.search(seen.said):
+        return OurLimit(Cause.NOT_MODELLED, f"not modelled: {missing[1]}")
+    if _first(seen.events, Kind.STAND_IN) and (beyond := _BEYOND_THE_STAND_IN.search(seen.said)):
+        what = f"a part of PyTorch that needs a real GPU ({beyond[0].strip(chr(39))})"
+        return OurLimit(Cause.NOT_MODELLED, f"not modelled: {what}")
+    if seen.exception in _MISTAKES:
+        return None
+    if gap := _first(seen.events, Kind.GAP):
+        return _limit_of(gap)
+    # A kernel that did not execute leaves rubbish, which can fail a check, crash or hang.
+    # It does not change the status that a library returns.
+    by_library = seen.origin is Evidence.DISPATCHED
+    by_rubbish = outcome is Outcome.WRONG_RESULT or (outcome in _VAGUE and not by_library)
+    if by_rubbish and (recorded := _first(seen.events, Kind.RECORDED)):
+        return _limit_of(recorded)
+    return None
+
+
+def _limit_of(event: Event) -> OurLimit:
+    cause = Cause(event.reason) if event.reason in OUR_LIMITS else Cause.UNKNOWN
+    if event.kind is Kind.RECORDED:
+        detail = f"{event.name} was not executed: {event.detail or cause}"
+    else:
+        detail = "not modelled: " + ": ".join(filter(None, [event.name, event.detail]))
+    return OurLimit(cause, demangled(detail)[:_MOST_MESSAGE])
+
+
+def _of_fault(event: Event) -> Ending:
+    fault = Fault(event.reason) if event.reason in list(Fault) else Fault.OTHER
+    message = event.detail if event.name in event.detail else f"{event.name}: {event.detail}"
+    fields = Fields(fault=fault, kernel=event.name)
+    fields["wrong"] = "out_of_bounds" if fault in _OUT_OF_BOUNDS else "inaccurate"
+    return Ending(Outcome.WRONG_RESULT, message, fields)
+
+
+def _of_refusal(event: Event) -> Ending:
+    if event.reason == Refusal.NO_CODE:
+        return Ending(Outcome.MISSING_KERNELS, f"{event.name}: it has no code for this device")
+    fields = Fields(required=event.required, limit=event.limit)
+    fields["resource"] = resource = "lds" if event.reason == Refusal.LDS else "threads"
+    problem = needs(resource, event.required, event.limit)
+    if event.reason == Refusal.LAUNCH_BOUND:
+        problem = f"launched with {event.required} threads, and compiled for at most {event.limit}"
+    return Ending(Outcome.OUT_OF_RESOURCES, f"{event.name}: {problem}", fields)
+
+
+def _context(seen: Observation, ending: Ending) -> Fields:
+    """Return the keys that say which builds answered, and where and how a test failed."""
+    fields = Fields()
+    if imported := {one.name: one.detail for one in seen.events if one.kind is Kind.IMPORTED}:
+        fields["versions"] = seen.notes.get("versions", {}) | imported
+    if ending.outcome not in WORKING and seen.end is not End.SKIPPED:
+        fields.update({"exception": seen.exception, "location": seen.location})
+        if seen.native:
+            fields["native"] = seen.native
+    return fields
+
+
+def _evidence(seen: Observation, outcome: Outcome) -> Evidence:
+    if outcome in UNANSWERED or seen.end is End.BROKEN:
+        return Evidence.NONE
+    if seen.where is Where.HARDWARE:
+        return Evidence.HARDWARE
+    if seen.where is Where.EMULATOR:
+        return Evidence.EMULATED
+    if seen.where is Where.COMPILER or outcome in _FROM_THE_COMPILER:
+        return Evidence.COMPILED
+    kinds = {event.kind for event in seen.events}
+    if outcome in (*WORKING, Outcome.WRONG_RESULT):
+        return Evidence.DISPATCHED if Kind.RECORDED in kinds else Evidence.EMULATED
+    if outcome is Outcome.NOT_IMPLEMENTED and fatal_kernel(seen):
+        return Evidence.COMPILED
+    if seen.origin is not Evidence.NONE:
+        return seen.origin
+    if outcome not in _VAGUE or Kind.RECORDED in kinds:
+        return Evidence.DISPATCHED
+    return Evidence.EMULATED if Kind.EXECUTED in kinds else Evidence.NONE
+
+
+def _without_false_faults(events: Sequence[Event]) -> list[Event]:
+    """After a kernel that did not execute, memory holds rubbish, and a fault proves nothing."""
+    first = next((i for i, one in enumerate(events) if one.kind is Kind.RECORDED), len(events))
+    return [*events[:first], *(one for one in events[first:] if one.kind is not Kind.FAULT)]
+
+
+def _first(events: Sequence[Event], kind: Kind) -> Event | None:
+    return next((event for event in events if event.kind is kind), None)

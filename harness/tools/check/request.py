@@ -1,0 +1,68 @@
+"""What a `check` command line asks for, and the case that it makes."""
+
+import hashlib
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from gfxmatrix.matrix.cases import Case, make_case
+from gfxmatrix.matrix.dtypes import NO_DTYPE
+from gfxmatrix.matrix.vocabulary import OWN_PROGRAM
+
+from ...common.redaction import Redactor
+
+SOURCE_SUFFIXES = (".hip", ".cu", ".cpp")
+_LONGEST_NAME = 120
+
+
+@dataclass(frozen=True)
+class Check:
+    """A user's program, and how to run it."""
+
+    words: Sequence[str]
+    """A command, or a source file and the program's arguments."""
+    device: str
+    timeout: float
+    flags: Sequence[str] = ()
+    first_fit: bool = False
+    only_test: str = ""
+    other_options: Sequence[str] = ()
+    """Further options that a command must have to repeat a case."""
+
+    @property
+    def is_source(self) -> bool:
+        return self.words[0].endswith(SOURCE_SUFFIXES)
+
+    @property
+    def is_pytest(self) -> bool:
+        """Whether its tests are the cases. We learn their names only as they run."""
+        return any(os.path.basename(word) in ("pytest", "py.test") for word in self.words)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(os.environ, [*self.flags, *self.words])
+
+    def case(self, target: str, stack: str) -> Case:
+        first = self.words[0] if self.is_source else os.path.basename(self.words[0])
+        name = self.redactor.name(shlex.join([first, *self.words[1:]]), distinct=False)
+        if len(name) > _LONGEST_NAME:
+            name = f"{name[:_LONGEST_NAME]}~{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+        library = "hip" if self.is_source else "pytest" if self.is_pytest else "command"
+        params = {"command": name}
+        if self.only_test:  # or its one test would pass for the whole command's plan
+            params["only"] = self.redactor.name(self.only_test)
+        return make_case(OWN_PROGRAM, target, library, NO_DTYPE, params, stack)
+
+    def reproduce(self, case: Case, virtual: bool) -> str:
+        """Return a command that runs this case and no other."""
+        options = [f"--target={case.target}", f"--device={'virtual' if virtual else 'hardware'}"]
+        if case.stack:
+            options.append(f"--stack={case.stack}")
+        if test := case.params.get("test", self.only_test):
+            options.append(f"--test={test}")
+        if self.first_fit:
+            options.append("--first-fit")
+        options += [*self.other_options, *(f"--flag={flag}" for flag in self.flags)]
+        return shlex.join(["gfxmatrix", "check", *options, "--", *self.words])
