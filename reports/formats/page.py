@@ -104,7 +104,9 @@ def _strip(cell: Cell) -> list[tuple[Status | None, int]]:
 
 
 def _versions(cells: Iterable[Cell]) -> dict[str, str]:
-    pairs = {(name, v) for cell in cells for name, found in cell.versions.items() for v in found}
+    """Return the versions behind the cells whose answers are current."""
+    current = (cell for cell in cells if cell.answered)
+    pairs = {(name, v) for cell in current for name, found in cell.versions.items() for v in found}
     return {
         name: listed((version for _, version in group), 3)
         for name, group in groupby(sorted(pairs), key=lambda pair: pair[0])

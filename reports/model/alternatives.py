@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.outcomes import WORKING, Outcome
 from gfxmatrix.matrix.results import Result
 
 from .entries import Entry
@@ -29,6 +29,8 @@ class Alternative:
     """How it differs from what failed, such as "rocblas" or "trans TN"."""
     covers: int
     """How many of the failing cases passed in this form. 0 if only others of their kind ran."""
+    misses: int = 0
+    """How many of them did not pass in this form either."""
 
 
 def alternatives(
@@ -39,11 +41,18 @@ def alternatives(
 ) -> list[Alternative]:
     """Return the alternatives to `failing`, best first. `column` has the cells of their GPU."""
     found = list(_other_transposes(key, failing, column[key]))
+    # Where the cell works in part, only the very problems that fail are of interest.
+    nothing_works = not any(entry.current.outcome in WORKING for entry in column[key].values())
     for other, cases in column.items():
         if other != key and other.dtype in (key.dtype, _OTHER_FLAVOUR.get(key.dtype)):
-            covers = _covers(failing, other, cases, nowhere)
-            if covers is not None:
-                found.append(Alternative(other, _difference(key, other), covers))
+            same = [entry for one in failing if (entry := cases.get(_id_in(one, other)))]
+            covers = sum(map(_passes, same))
+            if covers or (
+                nothing_works and not same and _multiplies_alike(failing, cases, nowhere)
+            ):
+                found.append(
+                    Alternative(other, _difference(key, other), covers, len(same) - covers)
+                )
 
     def distance(one: Alternative) -> int:
         return sum(ours != theirs for ours, theirs in zip(key, one.cell, strict=True))
@@ -54,25 +63,21 @@ def alternatives(
     return sorted(found, key=lambda one: (-one.covers, distance(one), one.words))
 
 
-def _covers(
-    failing: Sequence[Result], other: CellKey, cases: Cases, nowhere: Container[str]
-) -> int | None:
-    """Count the failing problems that pass in another cell. None if it is no alternative."""
-    same = [entry for result in failing if (entry := cases.get(_id_in(result, other)))]
-    if same:
-        return sum(map(_passes, same)) or None
-    # It was asked none of them, as happens between suites. It still helps if both cells
-    # multiply matrices, and it passes every product that it offers.
+def _multiplies_alike(failing: Sequence[Result], cases: Cases, nowhere: Container[str]) -> bool:
+    """Return whether a cell that was asked none of the failing problems still helps.
+
+    That happens between suites. It helps if both multiply matrices, and it passes every dense
+    product that it offers.
+    """
     products = [
         entry
         for entry in cases.values()
-        if "shape" in entry.result.params and entry.result.id not in nowhere
+        if "shape" in entry.result.params
+        and "sparse" not in entry.result.params
+        and entry.result.id not in nowhere
     ]
     is_product = any("shape" in result.params for result in failing)
-    # A sparse product cannot stand in for a dense one.
-    if any("sparse" in entry.result.params for entry in products):
-        return None
-    return 0 if is_product and products and all(map(_passes, products)) else None
+    return is_product and bool(products) and all(map(_passes, products))
 
 
 def _id_in(result: Result, cell: CellKey) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from gfxmatrix.matrix.errors import ExitCode
 from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
-from gfxmatrix.matrix.results import Result, exit_code, falls_short, shortfalls
+from gfxmatrix.matrix.results import Result, exit_code, falls_short, shortfalls, tally
 from gfxmatrix.matrix.vocabulary import RUNNER_FAULTS
 
 from .board import Board, Run
@@ -146,8 +146,8 @@ class Report:
         return code
 
     @cached_property
-    def headline(self) -> str:
-        """The verdict in a line, with the count of answers."""
+    def verdict(self) -> str:
+        """What is red, in a few words."""
         unexpected = {result.id for finding in self.unexpected for result in finding.results}
         regressed = sum(
             result.id in unexpected
@@ -171,11 +171,15 @@ class Report:
             (too_weak, "answer", " weaker than required"),
         ]
         parts = [count(number, noun) + verb for number, noun, verb in counts if number]
-        if not self.judged and not parts:
-            return "Nothing ran"
-        answered = sum(result.answered for result in self.judged)
-        verdict = ", ".join(parts) or ALL_WELL
-        return f"{verdict} ({answered:,} of {count(len(self.judged), 'case')} answered)"
+        return ", ".join(parts) or (ALL_WELL if self.judged else "Nothing ran")
+
+    @cached_property
+    def coverage(self) -> str:
+        return f"{tally(self.judged).answered:,} of {count(len(self.judged), 'case')} answered"
+
+    @property
+    def headline(self) -> str:
+        return f"{self.verdict} ({self.coverage})"
 
     # The rest of the board
 
@@ -195,10 +199,8 @@ class Report:
         """A sentence to go under the headline if `earlier` has anything, and else ""."""
         if not self.earlier:
             return ""
-        return (
-            f"The table also shows {count(_size(self.earlier), 'unexpected result')} "
-            f"or lost answers that this {'run' if self.own else 'night'} does not answer for."
-        )
+        cases = count(_size(self.earlier), "case")
+        return f"From other runs, the table also has {cases} with an unexpected or a lost answer."
 
     @cached_property
     def last_runs(self) -> list[Run]:

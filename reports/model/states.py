@@ -77,7 +77,7 @@ LEGEND = {
     ),
     Status.NOT_IN_BUILD: LegendEntry(
         State.UNSUPPORTED,
-        "□",
+        "◇",
         "not in this build",
         "the build under test has no kernels for this GPU; another build may",
     ),

@@ -26,7 +26,7 @@ from .states import CellKey, State, Status, is_unexpected, processor_of, speaks_
 from .support import lacked_by_gpu, status_of
 from .text import listed
 
-MOST_PRODUCTS = 3
+LONGEST_CAPTION = 24
 _EVIDENCE_ORDER = list(Evidence)
 _EXECUTED = (Evidence.HARDWARE, Evidence.EMULATED)
 
@@ -59,9 +59,11 @@ class Column:
 
     @property
     def caption(self) -> str:
-        """The products that the user named, or else the first few, without their brand."""
+        """The products that the user named, or else as many as fit, without their brand."""
         names = [re.sub("^(Instinct|Radeon) ", "", name) for name in self.asked or self.products]
-        return listed(names, len(self.asked) or MOST_PRODUCTS)
+        if self.asked or len(names) < 2 or len(", ".join(names)) <= LONGEST_CAPTION:
+            return ", ".join(names)
+        return f"{names[0]} +{len(names) - 1}"
 
 
 class Cell:
@@ -205,7 +207,9 @@ class Cell:
     def describe(self, alternative: Alternative) -> str:
         """Name an alternative, and say so if it is known to cover only some of the failures."""
         failures = len(self._failures)
-        if alternative.covers in (0, failures) or not self._passes:
+        # Where nothing works, the reader wants a library, and each case need not be matched.
+        is_enough = not (self._passes or alternative.misses)
+        if alternative.covers in (0, failures) or is_enough:
             return alternative.words
         return f"{alternative.words} (for {alternative.covers:,} of {failures:,})"
 

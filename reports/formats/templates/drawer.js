@@ -22,7 +22,7 @@ function cellView(cell, details, wanted) {
       make("button", { type: "button", onclick: () => drawer.close() }, "Close")),
     quiet([head.dataset.products, head.lastElementChild.textContent, details.versions].filter(Boolean).join(" · ")),
     make("div", { className: `status ${details.status}` },
-      make("p", {}, make("b", {}, data.statuses[details.status]), details.note && ` ${details.note}`),
+      make("p", {}, make("b", {}, data.statuses[details.status]), details.note && `: ${details.note}`),
       meaning && make("p", {}, quiet(`Evidence: ${details.evidence} (${meaning}). ${details.checked}`))),
     details.instead.length > 0 && insteadView(details.instead),
     details.history.length > 1 && historyView(details.history),

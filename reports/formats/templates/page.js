@@ -181,6 +181,10 @@ for (const time of table.querySelectorAll("time")) {
 }
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", ({ target }) => go({ [target.name]: target.value }, "replaceState"));
+byId("skip").addEventListener("click", (event) => {
+  event.preventDefault(); // the address holds the filters
+  byId("support").scrollIntoView();
+});
 addEventListener("hashchange", followAddress);
 addEventListener("resize", measure);
 addEventListener("scroll", pinHeader, { passive: true });
