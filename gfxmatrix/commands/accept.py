@@ -1,5 +1,4 @@
 import os
-import sys
 from pathlib import Path
 
 import click
@@ -47,15 +46,14 @@ def command(
     from gfxmatrix.matrix.file import load_matrix
     from gfxmatrix.reports.accept.editing import as_toml, edit_rules
     from gfxmatrix.reports.accept.proposals import accepting, pruning
-    from gfxmatrix.reports.formats.terminal import print_warnings
     from gfxmatrix.reports.model.board import board_of
     from gfxmatrix.reports.model.nights import find_records
-    from gfxmatrix.reports.model.text import count, for_log
+    from gfxmatrix.reports.model.text import count, for_log, print_warnings
 
     if prune and unanswered:
         raise UsageError("--prune accepts nothing. Use --unanswered in a separate command.")
     board = board_of(find_records(inputs))
-    print_warnings(board.warnings, sys.stderr)
+    print_warnings(board.warnings)
     matrix = load_matrix(path if path.exists() else Path(os.devnull))
     proposal = pruning(board, matrix, path) if prune else accepting(board, matrix, unanswered)
     if not (proposal.add or proposal.remove):

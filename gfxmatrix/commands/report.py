@@ -67,15 +67,13 @@ def command(
     Each INPUT is a record, a folder of records, or another tool's JUnit file (*.xml).
     """
     from gfxmatrix.matrix.outcomes import Evidence
-    from gfxmatrix.matrix.plan import read_plan
     from gfxmatrix.reports.formats.site import locked, write_site
-    from gfxmatrix.reports.formats.terminal import print_warnings
     from gfxmatrix.reports.model.board import board_of
     from gfxmatrix.reports.model.nights import find_records
-    from gfxmatrix.reports.model.planned import planned_night
     from gfxmatrix.reports.model.report import Report
+    from gfxmatrix.reports.model.text import print_warnings
 
-    gc.set_threshold(100_000)  # results make no cycles, and a night has millions of objects
+    gc.set_threshold(10_000_000)  # results make no cycles, and a night has millions of objects
     junit = [path for path in inputs if path.suffix.lower() == ".xml"]
     records = [path for path in inputs if path not in junit]
     imported = []
@@ -87,13 +85,16 @@ def command(
     elif matrix:
         raise UsageError("--matrix is for JUnit files. A record keeps the expectations of its run.")
     if plan:
+        from gfxmatrix.matrix.plan import read_plan
+        from gfxmatrix.reports.model.planned import planned_night
+
         board, job_faults = planned_night(read_plan(plan), records, history)
     else:
         board, job_faults = board_of(find_records(records), find_records(history)), []
     for record in imported:  # or one file's pass would hide another's failure of the same test
         board.count_in_last_night(record)
     report = Report(board, job_faults, require=Evidence(require) if require else None)
-    print_warnings(report.board.warnings, sys.stderr)
+    print_warnings(report.board.warnings)
     with writing_to(out), locked(out):
         page = write_site(report, out)
     lines = [f"{report.headline}.", report.earlier_text, f"Report: {page}"]

@@ -2,9 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import islice
 from typing import Annotated, Literal
 
 import msgspec
@@ -12,10 +12,14 @@ from msgspec import Meta
 
 from gfxmatrix.matrix.outcomes import Evidence, Outcome
 
+from ..model.entries import Entry
 from ..model.report import Report
 from ..model.states import State, Status
 from ..model.table import Cell, official_support
 from ..model.text import clean
+
+# Needs no quotes, and is no formula.
+_PLAIN_FIELD = re.compile(r"\w[\w/:.+-]*", re.ASCII).fullmatch
 
 
 class SupportTarget(msgspec.Struct):
@@ -117,52 +121,53 @@ def support_csv(report: Report) -> Iterator[bytes]:
         return *map(_text, cell.key), *found, *counts, _text(cell.instead)
 
     names = "target library dtype stack state evidence tested note status cases answered checked"
-    return _csv(f"{names} instead", map(row, report.table.in_order()))
+    rows = [f"{names} instead".split(), *map(row, report.table.in_order())]
+    return (_row(fields).encode() for fields in rows)
 
 
 def cases_csv(report: Report) -> Iterator[bytes]:
-    def rows() -> Iterator[Sequence[object]]:
-        times = [_time(run.header.started) for run in report.board.runs]
-        for cell in report.table.in_order():
-            place = tuple(map(_text, cell.key))
-            for entry in cell.entries:
-                one, copied = entry.missed or entry.result, entry.result.answered_at
-                yield (
-                    _text(one.id),
-                    _text(one.suite),
-                    *place,
-                    one.outcome,
-                    one.evidence,
-                    one.verdict,
-                    one.role,
-                    _time(copied) if copied else times[entry.run],
-                    one.message and _text(one.message),
-                    one.cause,
-                    _text(one.device),
-                    entry.missed and entry.result.outcome,
-                )
-
     names = "id suite target library dtype stack outcome evidence verdict role tested message"
-    return _csv(f"{names} cause device lost_outcome", rows())
+    yield _row(f"{names} cause device lost_outcome".split()).encode()
+    for cell in report.table.in_order():
+        # Most cases of a cell differ only in their ids, so they share the rest of their row.
+        rests: dict[object, str] = {}
+        rows = []
+        for entry in cell.entries:
+            one = entry.result
+            key: object = one.id
+            if one.expected is None and one.cause is None and not entry.missed:
+                answer = one.outcome, one.evidence, one.message, one.device, one.answered_at
+                key = one.suite, answer, entry.run
+            if key not in rests:
+                rests[key] = _row(_after_id(entry, report))
+            name = one.id if _PLAIN_FIELD(one.id) else _row([_text(one.id)]).removesuffix("\r\n")
+            rows.append(f"{name},{rests[key]}")
+        yield "".join(rows).encode()
 
 
-def _time(time: datetime) -> str:
-    return time.isoformat(timespec="seconds")
+def _after_id(entry: Entry, report: Report) -> list[object]:
+    one = entry.current
+    tested = entry.result.answered_at or report.board.runs[entry.run].header.started
+    return [
+        *map(_text, (one.suite, one.target, one.library, one.dtype, one.stack)),
+        *(one.outcome, one.evidence, one.verdict, one.role),
+        tested.isoformat(timespec="seconds"),
+        _text(one.message),
+        one.cause,
+        _text(one.device),
+        entry.missed and entry.result.outcome,
+    ]
 
 
 def _text(text: str) -> str:
     """Clean a field, and quote one that a spreadsheet would run as a formula."""
-    if text[:1].isalnum() and text.isprintable():
+    if not text or (text[0].isalnum() and text.isprintable()):
         return text
     text = clean(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _csv(names: str, rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
-    remaining = iter(rows)
-    batch: list[Sequence[object]] = [names.split()]
-    while batch:
-        buffer = io.StringIO()
-        csv.writer(buffer).writerows(batch)
-        yield buffer.getvalue().encode()
-        batch = list(islice(remaining, 2000))
+def _row(fields: Sequence[object]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer).writerow(fields)
+    return buffer.getvalue()

@@ -8,6 +8,7 @@ import msgspec
 
 from gfxmatrix.matrix.outcomes import Outcome, Role
 from gfxmatrix.matrix.results import Result
+from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
 from ..model.board import Board
 from ..model.builds import platform_of, versions_text
@@ -17,16 +18,19 @@ from ..model.states import is_unexpected, on_hardware, severity
 from ..model.table import Cell, Table
 from ..model.text import clean, count, one_line, shortened
 
-# Past these, a case is listed by name alone. That keeps the page of any matrix small.
-FULL_CASES = 6000
+# A page with more cases gives details for a sample of each cause, and lists the rest by name.
+# That keeps the page of any matrix small.
+FULL_CASES = 10_000
+SAMPLE_CASES = 2000
 MOST_CAUSES = 30
 MOST_BREAKS = 10
+_OWN_SUITES = (OWN_TESTS, OWN_PROGRAM)
 
 
 def drawers(table: Table, board: Board) -> dict[str, str]:
     """Return each cell's details as JSON, compressed and in base64."""
     total = sum(len(cell.entries) for cell in table.cells.values())
-    share = total if total <= FULL_CASES else FULL_CASES // len(table.cells)
+    share = total if total <= FULL_CASES else SAMPLE_CASES // len(table.cells)
     return {
         str(key): base64.b64encode(
             zlib.compress(msgspec.json.encode(_cell(cell, board, share)), 4)
@@ -38,7 +42,7 @@ def drawers(table: Table, board: Board) -> dict[str, str]:
 def _cell(cell: Cell, board: Board, share: int) -> dict[str, Any]:
     """Describe a cell, with details of about `share` of its cases."""
     entries = board.cells[cell.key]
-    findings = by_cause(entry.current for entry in cell.entries)
+    findings = by_cause([entry.missed or entry.result for entry in cell.entries])
     findings = sorted(_split(findings, board.nowhere), key=lambda one: _urgency(one, board))
     rare: dict[object, list[Result]] = {}
     for finding in findings[MOST_CAUSES:]:
@@ -130,7 +134,7 @@ def _breaks(cell: Cell, board: Board) -> list[list[str]]:
 
 def case_name(result: Result) -> str:
     """Return a case's id, without what its cell already says."""
-    if "test" in result.params or "command" in result.params:
+    if result.suite in _OWN_SUITES and name_of_test(result):
         repeat = result.params.get("repeat")
         return clean(name_of_test(result) + (f" ({repeat})" if repeat else ""))
     parts = result.id.split("/", 4)

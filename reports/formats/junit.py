@@ -1,94 +1,113 @@
 """JUnit out: one flat suite for each target, in the dialect of Jenkins' junit-10.xsd."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import IO
 
-from junitparser import Attr, Error, Failure, Skipped, TestCase, TestSuite
+from junitparser import Attr, Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from gfxmatrix.matrix.outcomes import Outcome
 from gfxmatrix.matrix.results import Result
 
 from ..model.findings import title
 from ..model.report import Report
-from ..model.states import is_unexpected
+from ..model.states import is_plain_pass, is_unexpected
 from ..model.text import clean, one_line, shortened
 
 Problem = Failure | Error | Skipped
 
 
 class _Case(TestCase):
-    """A test case whose time is text, since a float can print with an exponent."""
+    """A test case whose time is text, so that it keeps the schema's three decimals."""
 
     time = Attr()
 
 
-def junit_xml(report: Report) -> Iterator[bytes]:
-    """Yield the file suite by suite, so that only one is in memory.
-
-    It has a failure or an error just when the report's exit code is not 0.
-    """
+def write_junit(report: Report, file: IO[bytes]) -> None:
+    """Write the judged cases. There is a failure or an error just when the exit code is not 0."""
     errors = {r.id: finding.shortfall for finding in report.missing for r in finding.results}
     errors |= {r.id: f"Answer lost. {title(r)}" for one in report.lost for r in one.results}
     by_target: dict[str, list[Result]] = {}
-    for result in report.judged:
-        by_target.setdefault(result.target, []).append(result)
-    yield b'<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="gfxmatrix">\n'
-    for target, results in by_target.items():
-        versions = {pair for found in _distinct(r.versions for r in results) for pair in found}
-        yield _suite(target, sorted(versions), (_test(one, errors) for one in results))
-    told = {one_line(one.message, 600) for one in report.judged if one.id in errors}
-    faults = [(fault.where, fault.message) for fault in report.faults if fault.message not in told]
-    if report.exit_code and not (errors or faults or report.unexpected):
-        faults.append(("every target", report.headline))
-    if faults:
-        tests = (
-            (TestCase(clean(f"fault {n} on {where}"), "runners", 0), Error(said, "runner_fault"))
-            for n, (where, said) in enumerate(faults, start=1)
-        )
-        yield _suite("runners", [], tests)
-    yield b"</testsuites>\n"
+    for target, results in groupby(report.judged, key=lambda result: result.target):
+        by_target.setdefault(target, []).extend(results)
+    document = JUnitXml("gfxmatrix")
+    for target, own in by_target.items():
+        document.add_testsuite(_suite_of_target(target, own, errors))
+    if faults := _other_faults(report, bool(errors)):
+        cases = [TestCase(clean(name), "runners", 0) for name in faults]
+        problems = [Error(message, Outcome.RUNNER_FAULT.value) for message in faults.values()]
+        document.add_testsuite(_suite("runners", cases, zip(cases, problems, strict=True), 0))
+    document.write(file)
 
 
-def _distinct(versions: Iterable[Mapping[str, str]]) -> set[tuple[tuple[str, str], ...]]:
-    return {tuple(one.items()) for one in versions}
+def _other_faults(report: Report, has_errors: bool) -> dict[str, str]:
+    """Return, by name, what makes the report red and belongs to none of its cases."""
+    red = (result for finding in report.missing + report.lost for result in finding.results)
+    told = {one_line(one.message, 600) for one in red if one.outcome is Outcome.RUNNER_FAULT}
+    faults = (fault for fault in report.faults if fault.message not in told)
+    named = {f"fault {n} on {fault.where}": fault.message for n, fault in enumerate(faults, 1)}
+    if report.exit_code and not (named or has_errors or report.unexpected):
+        return {"the run": report.headline}
+    return named
+
+
+def _suite_of_target(
+    target: str, results: Sequence[Result], errors: Mapping[str, str]
+) -> TestSuite:
+    cases, problems, seconds = [], [], 0.0
+    versions: list[dict[str, str]] = [{}]
+    for result in results:
+        # The schema allows no properties on a case, so the class name carries the evidence.
+        group = _class_name(target, result.suite, result.library, result.evidence)
+        cases.append(case := _Case(clean(result.id), group))
+        case.time = f"{result.seconds:.3f}"
+        seconds += result.seconds
+        if result.versions != versions[-1]:
+            versions.append(result.versions)
+        if errors and result.id in errors:
+            problems.append((case, _explained(Error, errors[result.id], result)))
+        elif not is_plain_pass(result) and (problem := _problem(result)) is not None:
+            problems.append((case, problem))
+    pairs = sorted({pair for found in versions for pair in found.items()})
+    return _suite(target, cases, problems, seconds, pairs)
 
 
 def _suite(
-    name: str, versions: Iterable[tuple[str, str]], tests: Iterable[tuple[TestCase, Problem | None]]
-) -> bytes:
+    name: str,
+    cases: Sequence[TestCase],
+    problems: Iterable[tuple[TestCase, Problem]],
+    seconds: float,
+    versions: Iterable[tuple[str, str]] = (),
+) -> TestSuite:
     suite = TestSuite(clean(name))
     for component, version in [("producer", "gfxmatrix"), *versions]:
         suite.add_property(clean(component), clean(version))
+    suite.extend(cases)
     # Counted here, since junitparser's own count parses every case again.
     kinds: Counter[type] = Counter()
-    seconds = 0.0
-    for case, problem in tests:
-        if problem is not None:
-            case.append(problem)
-        suite.append(case)
+    for case, problem in problems:
+        case.append(problem)
         kinds[type(problem)] += 1
-        seconds += float(case.time or 0)
-    suite.tests, suite.time = kinds.total(), round(seconds, 3)
+    suite.tests, suite.time = len(cases), round(seconds, 3)
     suite.failures, suite.errors, suite.skipped = kinds[Failure], kinds[Error], kinds[Skipped]
-    text: bytes = suite.tostring()
-    return text + b"\n"
+    return suite
 
 
-def _test(result: Result, errors: Mapping[str, str]) -> tuple[TestCase, Problem | None]:
-    # The schema allows no properties on a case, so the class name carries the evidence.
-    group = ".".join((result.target, result.suite, result.library, result.evidence))
-    case = _Case(clean(result.id), clean(group))
-    case.time = f"{result.seconds:.3f}"
-    if result.id in errors:
-        return case, _explained(Error, errors[result.id], result)
+@lru_cache(maxsize=64)
+def _class_name(*parts: str) -> str:
+    return clean(".".join(parts))
+
+
+def _problem(result: Result) -> Problem | None:
     if is_unexpected(result):
-        return case, _explained(Failure, title(result), result)
+        return _explained(Failure, title(result), result)
     if result.outcome is Outcome.PASS:
-        return case, None
-    said = f"expected: {result.expected.reason}" if result.expected else result.message
-    return case, Skipped(
-        one_line(said if result.answered else result.message), result.outcome.value
-    )
+        return None
+    known = result.expected if result.answered else None
+    said = f"expected: {known.reason}" if known else result.message
+    return Skipped(one_line(said), result.outcome.value)
 
 
 def _explained(kind: type[Failure | Error], heading: str, result: Result) -> Problem:

@@ -18,7 +18,7 @@ from ..model.diff import Diff
 from ..model.findings import Finding
 from ..model.nights import in_memory
 from ..model.report import OwnRun, Report
-from ..model.text import count, for_log, listed, one_line
+from ..model.text import count, listed, one_line
 from .terminal_table import line, print_table
 
 MOST_ITEMS = 20
@@ -69,11 +69,6 @@ def print_diff(diff: Diff, file: TextIO) -> None:
     elif not diff.changes:
         lines.append(Text("No case changed."))
     _print(lines, _console(file))
-
-
-def print_warnings(warnings: Sequence[str], file: TextIO) -> None:
-    for warning in warnings:
-        print(for_log(f"Warning: {warning}"), file=file)
 
 
 def _console(file: TextIO) -> Console:

@@ -97,9 +97,10 @@ def _other_transposes(
     covers = dict.fromkeys(_TRANSPOSES, 0)
     for result in failing:
         if own := result.params.get("trans"):
+            start, _, end = result.id.partition(f"/trans:{own}")
             for trans in _TRANSPOSES:
-                entry = cases.get(result.id.replace(f"/trans:{own}", f"/trans:{trans}"))
-                covers[trans] += entry is not None and _passes(entry)
+                if trans != own and (entry := cases.get(f"{start}/trans:{trans}{end}")):
+                    covers[trans] += _passes(entry)
     if most := max(covers.values()):
         yield Alternative(key, f"trans {listed(t for t in covers if covers[t] == most)}", most)
 

@@ -15,7 +15,7 @@ from gfxmatrix.matrix.vocabulary import RUNNER_FAULTS
 from .builds import Answer, commit_changes, everything_changed, same_builds, software_changes
 from .entries import HISTORY_NIGHTS, Break, Entry
 from .nights import Source, earlier_nights, into_nights, tolerated, workflow_run
-from .states import CellKey, Status, is_unexpected, on_hardware, severity, works
+from .states import CellKey, Status, is_plain_pass, is_unexpected, on_hardware, severity, works
 from .support import lacked_by_gpu, offered_nowhere, status_of
 
 
@@ -125,8 +125,9 @@ class Board(msgspec.Struct):
                 "it overrules no later failure. Set the runner's clock, and delete the record."
             )
         # By job, because one that is run again has put its earlier faults behind it.
+        gaps = (result for result in record.results if result.cause)
         self.last.faults[header.job or header.run_id] = [
-            result for result in record.results if result.outcome is Outcome.RUNNER_FAULT
+            result for result in gaps if result.outcome is Outcome.RUNNER_FAULT
         ]
         job = header.run_id if source.may_be_old else header.job
         attempts, before = self.last.attempts.setdefault(job, {}), self.last.before
@@ -139,7 +140,9 @@ class Board(msgspec.Struct):
                     continue
                 before.setdefault(result.id, old)
                 attempts[result.id] = result
-                cell[result.id] = self._updated(old, Entry(result, run, night))
+                entry = Entry(result, run, night)
+                is_simple = old is None and is_plain_pass(result) and not result.flaky
+                cell[result.id] = entry if is_simple else self._updated(old, entry)
         return set(by_cell)
 
     def _updated(self, old: Entry | None, new: Entry) -> Entry:
@@ -151,7 +154,7 @@ class Board(msgspec.Struct):
             new.flips = (new.asked,) * 2  # it failed, and then it passed
         if old and has_answer:
             return self._merged(old, new)
-        if result.outcome is not Outcome.PASS and not works(result):
+        if not works(result):
             new.broke = Break(new.run, from_the_start=True)
         return new
 

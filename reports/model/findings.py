@@ -9,7 +9,7 @@ from gfxmatrix.matrix.dtypes import NO_DTYPE
 from gfxmatrix.matrix.outcomes import CAUSE_MEANINGS, Fault, Outcome, Role, Verdict
 from gfxmatrix.matrix.results import Result
 
-from .states import CellKey, cell_of, target_order
+from .states import CellKey, cell_of, is_plain_pass, target_order
 from .support import mixes_fp8_flavours
 from .text import count, listed, one_line
 
@@ -85,8 +85,6 @@ def name_of_test(result: Result) -> str:
 
 def cause_key(result: Result) -> tuple[object, ...]:
     """Return a key that is equal for results with the same cause."""
-    if result.outcome is Outcome.PASS and result.expected is None:
-        return ()
     if not result.answered:
         # A runner's message names the machine or the GPU, and two of those are two causes.
         exact = result.outcome is Outcome.RUNNER_FAULT
@@ -202,5 +200,6 @@ def by_cause(results: Iterable[Result]) -> list[Finding]:
     """Group results by cause, the widest first."""
     groups: dict[tuple[object, ...], list[Result]] = {}
     for result in results:
-        groups.setdefault(cause_key(result), []).append(result)
+        key = () if is_plain_pass(result) else cause_key(result)
+        groups.setdefault(key, []).append(result)
     return [Finding(group) for group in sorted(groups.values(), key=len, reverse=True)]

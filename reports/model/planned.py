@@ -2,20 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from gfxmatrix.matrix.outcomes import Cause
 from gfxmatrix.matrix.plan import Job, Plan
 
 from .board import Board
 from .nights import earlier_nights, find_records, in_order
-
-
-class Fault(NamedTuple):
-    """Something that went wrong with a runner or a job, and the targets that it hit."""
-
-    where: str
-    message: str
+from .report import Fault
 
 
 def planned_night(

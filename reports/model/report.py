@@ -6,7 +6,7 @@ from functools import cached_property
 
 from gfxmatrix.matrix.errors import ExitCode
 from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
-from gfxmatrix.matrix.results import Result, exit_code, falls_short, shortfalls, tally
+from gfxmatrix.matrix.results import Result, exit_code, falls_short, shortfalls
 from gfxmatrix.matrix.vocabulary import RUNNER_FAULTS
 
 from .board import Board, Run
@@ -14,13 +14,20 @@ from .builds import same_builds
 from .changes import Change, Kind, Pair, changed_settings, compare
 from .entries import Entry
 from .findings import Finding, by_cause
-from .planned import Fault
-from .states import is_unexpected, on_hardware
+from .states import is_plain_pass, is_unexpected, on_hardware
 from .table import Table
 from .text import count, listed, one_line
 
 ALL_WELL = "As expected"
 _STRONGEST_LAST = list(reversed(Evidence))
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something that went wrong with a runner or a job, and the targets that it hit."""
+
+    where: str
+    message: str
 
 
 @dataclass(frozen=True)
@@ -88,12 +95,24 @@ class Report:
         return [fault for job in self.board.last.faults.values() for fault in job]
 
     @cached_property
-    def _all_lines(self) -> list[Result]:
-        return self.judged + [one for one in self._fault_lines if one.suite == RUNNER_FAULTS]
+    def _deciding(self) -> list[Result]:
+        """The results and fault lines that decide the exit code.
+
+        Most results are plain passes. These only show that their target has answered, so one
+        for each target stands for the rest.
+        """
+        lines = [one for one in self._fault_lines if one.suite == RUNNER_FAULTS]
+        plain: dict[tuple[str, str], Result] = {}
+        for one in self.judged:
+            if not is_plain_pass(one) or one.least_evidence or self.require:
+                lines.append(one)
+            else:
+                plain[one.target, one.stack] = one
+        return [*lines, *plain.values()]
 
     @cached_property
     def unexpected(self) -> list[Finding]:
-        return by_cause(filter(is_unexpected, self.judged))
+        return by_cause(filter(is_unexpected, self._deciding))
 
     @cached_property
     def lost(self) -> list[Finding]:
@@ -107,7 +126,7 @@ class Report:
     def missing(self) -> list[Finding]:
         """The other cases that stand in the way of exit 0: no answer, or too weak a one."""
         lost = {result.id for finding in self.lost for result in finding.results}
-        short = shortfalls(self._all_lines, self.require)
+        short = shortfalls(self._deciding, self.require)
         return by_cause(
             one
             for one in short
@@ -115,10 +134,14 @@ class Report:
         )
 
     @cached_property
+    def _unanswered(self) -> list[Result]:
+        return [one for one in self._deciding if not one.answered and one.suite != RUNNER_FAULTS]
+
+    @cached_property
     def not_run(self) -> list[Finding]:
         """Cases that have no answer, and need none."""
         red = {result.id for finding in self.lost + self.missing for result in finding.results}
-        return by_cause(one for one in self.judged if not one.answered and one.id not in red)
+        return by_cause(one for one in self._unanswered if one.id not in red)
 
     @cached_property
     def faults(self) -> list[Fault]:
@@ -126,12 +149,12 @@ class Report:
         faults = []
         if recorded := by_cause(one for one in self._fault_lines if falls_short(one)):
             # A fault is recorded once, so the cases that it blocked tell which targets it hit.
-            blocked = [one for one in self.judged if one.cause is Cause.RUNNER_FAULT]
+            blocked = [one for one in self._unanswered if one.cause is Cause.RUNNER_FAULT]
             for finding in recorded:
                 hit = [one for one in blocked if finding.example.message in one.message]
                 targets = listed(result.target for result in finding.results + hit)
                 faults.append(Fault(targets, finding.message))
-        if self.own and self.own.exit_code and not exit_code(self._all_lines):
+        if self.own and self.own.exit_code and not exit_code(self._deciding):
             said = f"The run exited {self.own.exit_code:d} for a reason outside its cases."
             faults.append(Fault("this run", f"{said} See its output."))
         return [*faults, *self._job_faults]
@@ -140,7 +163,7 @@ class Report:
     def exit_code(self) -> ExitCode:
         if self.own and self.own.exit_code is not None:
             return self.own.exit_code
-        code = exit_code(self._all_lines, self.require)
+        code = exit_code(self._deciding, self.require)
         if self.faults or (self.lost and not code):
             return ExitCode.RUNNER_FAULT
         return code
@@ -175,7 +198,8 @@ class Report:
 
     @cached_property
     def coverage(self) -> str:
-        return f"{tally(self.judged).answered:,} of {count(len(self.judged), 'case')} answered"
+        total = len(self.judged)
+        return f"{total - len(self._unanswered):,} of {count(total, 'case')} answered"
 
     @property
     def headline(self) -> str:

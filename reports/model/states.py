@@ -110,6 +110,7 @@ DANGEROUS = frozenset({Outcome.WRONG_RESULT, Outcome.CRASH, Outcome.TIMEOUT})
 """One such case breaks a cell: a caller cannot catch it and go on."""
 ERRORS = DANGEROUS | {Outcome.FAILED, Outcome.COMPILE_ERROR}
 
+_PASS = Outcome.PASS  # looking up a member of an enum is slow before Python 3.12
 FINE, FELL_BACK, REFUSED, ERRED = range(4)
 _SEVERITY = (
     dict.fromkeys(Outcome, REFUSED)
@@ -134,10 +135,13 @@ def works(result: Result) -> bool:
     return severity(result) < REFUSED
 
 
+def is_plain_pass(result: Result) -> bool:
+    """Return whether a case passed with no rule about it. Most do, so many loops skip them."""
+    return result.outcome is _PASS and result.expected is None
+
+
 def is_unexpected(result: Result) -> bool:
-    if result.expected is None and result.outcome is Outcome.PASS:
-        return False  # most results, so worth the short cut
-    return result.verdict in UNEXPECTED
+    return not is_plain_pass(result) and result.verdict in UNEXPECTED
 
 
 def on_hardware(result: Result) -> bool:

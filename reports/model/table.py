@@ -90,12 +90,12 @@ class Cell:
 
     @cached_property
     def outcomes(self) -> Counter[Outcome]:
-        return Counter(entry.current.outcome for entry in self._support)
+        return Counter([(entry.missed or entry.result).outcome for entry in self._support])
 
     @cached_property
     def falls_short(self) -> bool:
         """Whether some case lacks an answer that it should have, or has too weak a one."""
-        results = (entry.current for entry in self.entries)
+        results = [entry.missed or entry.result for entry in self.entries]
         return any(falls_short(one) for one in results if one.cause or one.least_evidence)
 
     @cached_property
@@ -125,7 +125,7 @@ class Cell:
             for result in self._passes
         )
 
-    @property
+    @cached_property
     def checked_text(self) -> str:
         """Such as "12 of 14 checked", or "" if no case of a suite passed."""
         if all(result.suite in (OWN_TESTS, OWN_PROGRAM) for result in self._passes):
@@ -213,7 +213,7 @@ class Cell:
             return alternative.words
         return f"{alternative.words} (for {alternative.covers:,} of {failures:,})"
 
-    @property
+    @cached_property
     def instead(self) -> str:
         """The alternatives in words, or "" if there are none."""
         return listed(map(self.describe, self.alternatives), 3, "; ")

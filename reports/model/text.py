@@ -1,6 +1,7 @@
 """Words for people, and the cleaning that keeps other people's text inert."""
 
 import re
+import sys
 from collections.abc import Iterable
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
@@ -33,6 +34,11 @@ def shortened(text: str, most: int = 4000) -> str:
 def for_log(line: str) -> str:
     """Return one line that GitHub's runner cannot take for a command, in either syntax."""
     return _WORKFLOW_COMMAND.sub(r"\g<0>\\", clean(line).replace("\n", " "))
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(for_log(f"Warning: {warning}"), file=sys.stderr)
 
 
 def count(number: int, noun: str) -> str:

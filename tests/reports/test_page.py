@@ -147,7 +147,8 @@ def test_text_stays_text(visit, text):
 
 
 def test_a_large_cell_lists_every_case(visit, monkeypatch):
-    monkeypatch.setattr(drawer, "FULL_CASES", 10)
+    monkeypatch.setattr(drawer, "FULL_CASES", 100)
+    monkeypatch.setattr(drawer, "SAMPLE_CASES", 10)
     results = [result(params={"n": n}) for n in range(150)]
     page = visit([record(*results)], "#cell=gfx950/rocblas/fp16")
     page.get_by_role("button", name="50 more").click()
