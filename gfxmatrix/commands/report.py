@@ -73,7 +73,7 @@ def command(
     from gfxmatrix.reports.model.report import Report
     from gfxmatrix.reports.model.text import print_warnings
 
-    gc.set_threshold(10_000_000)  # results make no cycles, and a night has millions of objects
+    gc.set_threshold(1_000_000)  # results make no cycles, and a night has millions of objects
     junit = [path for path in inputs if path.suffix.lower() == ".xml"]
     records = [path for path in inputs if path not in junit]
     imported = []

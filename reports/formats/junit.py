@@ -1,12 +1,17 @@
-"""JUnit out: one flat suite for each target, in the dialect of Jenkins' junit-10.xsd."""
+"""JUnit out: one flat suite for each target, in the dialect of Jenkins' junit-10.xsd.
+
+It is rendered from a template. Building a large night's tree with junitparser takes longer than
+any other part of the report.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import groupby
-from typing import IO
+from typing import Literal, NamedTuple
 
-from junitparser import Attr, Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
+from markupsafe import Markup, escape
 
 from gfxmatrix.matrix.outcomes import Outcome
 from gfxmatrix.matrix.results import Result
@@ -15,31 +20,56 @@ from ..model.findings import title
 from ..model.report import Report
 from ..model.states import is_plain_pass, is_unexpected
 from ..model.text import clean, one_line, shortened
-
-Problem = Failure | Error | Skipped
-
-
-class _Case(TestCase):
-    """A test case whose time is text, so that it keeps the schema's three decimals."""
-
-    time = Attr()
+from .templating import environment
 
 
-def write_junit(report: Report, file: IO[bytes]) -> None:
-    """Write the judged cases. There is a failure or an error just when the exit code is not 0."""
+class Problem(NamedTuple):
+    """The element inside a test case that did not plainly pass."""
+
+    tag: Literal["failure", "error", "skipped"]
+    message: str
+    type: str
+    text: str = ""
+
+
+Test = tuple[str, str, str, Problem | None]
+"""A test case's name, class name, time and problem."""
+
+
+@dataclass
+class Suite:
+    name: str
+    tests: list[Test]
+    seconds: float = 0
+    versions: Sequence[tuple[str, str]] = ()
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(problem.tag for _, _, _, problem in self.tests if problem)
+
+
+def junit_xml(report: Report) -> bytes:
+    """Return the judged cases. There is a failure or an error just when the exit code is not 0."""
+    return environment().get_template("junit.xml.j2").render(suites=_suites(report)).encode()
+
+
+def _suites(report: Report) -> Iterator[Suite]:
     errors = {r.id: finding.shortfall for finding in report.missing for r in finding.results}
     errors |= {r.id: f"Answer lost. {title(r)}" for one in report.lost for r in one.results}
     by_target: dict[str, list[Result]] = {}
-    for target, results in groupby(report.judged, key=lambda result: result.target):
-        by_target.setdefault(target, []).extend(results)
-    document = JUnitXml("gfxmatrix")
-    for target, own in by_target.items():
-        document.add_testsuite(_suite_of_target(target, own, errors))
+    for result in report.judged:
+        by_target.setdefault(result.target, []).append(result)
+    for target, results in by_target.items():
+        distinct = groupby(result.versions for result in results)
+        versions = {(clean(name), clean(v)) for found, _ in distinct for name, v in found.items()}
+        tests = [_test(result, errors) for result in results]
+        yield Suite(clean(target), tests, sum(one.seconds for one in results), sorted(versions))
     if faults := _other_faults(report, bool(errors)):
-        cases = [TestCase(clean(name), "runners", 0) for name in faults]
-        problems = [Error(message, Outcome.RUNNER_FAULT.value) for message in faults.values()]
-        document.add_testsuite(_suite("runners", cases, zip(cases, problems, strict=True), 0))
-    document.write(file)
+        tests = [
+            (clean(name), "runners", "0.000", Problem("error", clean(said), Outcome.RUNNER_FAULT))
+            for name, said in faults.items()
+        ]
+        yield Suite("runners", tests)
 
 
 def _other_faults(report: Report, has_errors: bool) -> dict[str, str]:
@@ -53,67 +83,35 @@ def _other_faults(report: Report, has_errors: bool) -> dict[str, str]:
     return named
 
 
-def _suite_of_target(
-    target: str, results: Sequence[Result], errors: Mapping[str, str]
-) -> TestSuite:
-    cases, problems, seconds = [], [], 0.0
-    versions: list[dict[str, str]] = [{}]
-    for result in results:
-        # The schema allows no properties on a case, so the class name carries the evidence.
-        group = _class_name(target, result.suite, result.library, result.evidence)
-        cases.append(case := _Case(clean(result.id), group))
-        case.time = f"{result.seconds:.3f}"
-        seconds += result.seconds
-        if result.versions != versions[-1]:
-            versions.append(result.versions)
-        if errors and result.id in errors:
-            problems.append((case, _explained(Error, errors[result.id], result)))
-        elif not is_plain_pass(result) and (problem := _problem(result)) is not None:
-            problems.append((case, problem))
-    pairs = sorted({pair for found in versions for pair in found.items()})
-    return _suite(target, cases, problems, seconds, pairs)
-
-
-def _suite(
-    name: str,
-    cases: Sequence[TestCase],
-    problems: Iterable[tuple[TestCase, Problem]],
-    seconds: float,
-    versions: Iterable[tuple[str, str]] = (),
-) -> TestSuite:
-    suite = TestSuite(clean(name))
-    for component, version in [("producer", "gfxmatrix"), *versions]:
-        suite.add_property(clean(component), clean(version))
-    suite.extend(cases)
-    # Counted here, since junitparser's own count parses every case again.
-    kinds: Counter[type] = Counter()
-    for case, problem in problems:
-        case.append(problem)
-        kinds[type(problem)] += 1
-    suite.tests, suite.time = len(cases), round(seconds, 3)
-    suite.failures, suite.errors, suite.skipped = kinds[Failure], kinds[Error], kinds[Skipped]
-    return suite
+def _test(result: Result, errors: Mapping[str, str]) -> Test:
+    # The schema allows no properties on a case, so the class name carries the evidence.
+    group = _class_name(result.target, result.suite, result.library, result.evidence)
+    problem = None
+    if result.id in errors:
+        problem = _explained("error", errors[result.id], result)
+    elif not is_plain_pass(result):
+        problem = _problem(result)
+    return clean(result.id), group, f"{result.seconds:.3f}", problem
 
 
 @lru_cache(maxsize=64)
-def _class_name(*parts: str) -> str:
-    return clean(".".join(parts))
+def _class_name(*parts: str) -> Markup:
+    return escape(clean(".".join(parts)))
 
 
 def _problem(result: Result) -> Problem | None:
     if is_unexpected(result):
-        return _explained(Failure, title(result), result)
+        return _explained("failure", title(result), result)
     if result.outcome is Outcome.PASS:
         return None
     known = result.expected if result.answered else None
     said = f"expected: {known.reason}" if known else result.message
-    return Skipped(one_line(said), result.outcome.value)
+    return Problem("skipped", one_line(said), result.outcome)
 
 
-def _explained(kind: type[Failure | Error], heading: str, result: Result) -> Problem:
+def _explained(tag: Literal["failure", "error"], heading: str, result: Result) -> Problem:
     message = one_line(result.message)
-    is_news = message and not heading.endswith(message)
-    problem = kind(f"{heading}: {message}" if is_news else heading, result.outcome.value)
+    if message and not heading.endswith(message):
+        heading = f"{heading}: {message}"
     lines = (result.location, result.message, result.native, result.reproduce)
-    problem.text = "\n".join(shortened(text) for text in lines if text)
-    return problem
+    return Problem(tag, heading, result.outcome, "\n".join(map(shortened, filter(None, lines))))

@@ -4,10 +4,8 @@ import base64
 import hashlib
 from collections.abc import Iterable
 from itertools import groupby
-from pathlib import Path
 from urllib.parse import quote
 
-import jinja2
 from markupsafe import Markup
 
 from gfxmatrix.matrix.results import Result
@@ -22,22 +20,15 @@ from ..model.table import Cell, official_support
 from ..model.text import clean, count, listed
 from .drawer import case_name, drawers
 from .filter_names import filter_names
+from .templating import TEMPLATES, environment
 
-_TEMPLATES = Path(__file__).with_name("templates")
 _SCRIPTS = ("common.js", "filter.js", "drawer.js", "page.js")
 STRIP_NIGHTS = 14  # in the table; an opened cell shows them all
 
 
 def page_html(report: Report) -> bytes:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: clean(value) if type(value) is str else value,
-    )
-    environment.filters.update(
+    jinja = environment(finalize=lambda value: clean(value) if type(value) is str else value)
+    jinja.filters.update(
         count=count,
         listed=listed,
         versions=versions_text,
@@ -46,7 +37,7 @@ def page_html(report: Report) -> bytes:
         links=_links,
         strip=_strip,
     )
-    script = "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     board, table = report.board, report.table
     told = {r.id for one in report.changes if one.kind in FAILURES for r in one.finding.results}
     marks = {
@@ -55,7 +46,7 @@ def page_html(report: Report) -> bytes:
         if change.kind in (Kind.REGRESSION, Kind.FIX)
         for result in change.finding.results
     }
-    page = environment.get_template("page.html").render(
+    page = jinja.get_template("page.html").render(
         report=report,
         table=table,
         states=states,
@@ -69,7 +60,7 @@ def page_html(report: Report) -> bytes:
         urgent=sum(change.kind in (*FAILURES, Kind.FIX) for change in report.changes),
         # A finding that is wholly among the changes has been told already.
         standing=[one for one in report.unexpected if any(r.id not in told for r in one.results)],
-        style=Markup((_TEMPLATES / "page.css").read_text(encoding="utf-8")),
+        style=Markup((TEMPLATES / "page.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data={

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 import msgspec
 
@@ -18,7 +17,7 @@ from ..model.report import OwnRun, Report
 from . import data
 from .annotations import workflow_commands
 from .badges import badges, retired_badge
-from .junit import write_junit
+from .junit import junit_xml
 from .markdown import summary_markdown
 from .page import page_html
 
@@ -66,8 +65,7 @@ def write_site(report: Report, out: Path) -> Path:
         path = out / "badges" / name
         if not path.exists() or path.read_bytes() != svg:
             replace_file(path, [svg])
-    with replacing(out / "junit.xml") as file:
-        write_junit(report, file)
+    replace_file(out / "junit.xml", [junit_xml(report)])
     replace_file(out / "summary.md", [summary_markdown(report)])
     replace_file(out / "annotations.txt", [workflow_commands(report)])
     replace_file(out / "support.json", [data.support_json(report)])
@@ -86,21 +84,15 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a file to write, so that a reader sees its old content or its new, never a part."""
+def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
+    """Write a file so that a reader sees its old content or its new, never a part."""
     draft = path.with_name(f".{os.getpid()}.draft")
     try:
         with draft.open("wb") as file:
-            yield file
+            file.writelines(chunks)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
-    with replacing(path) as file:
-        file.writelines(chunks)
 
 
 def _resume(nights: list[list[Source]], path: Path) -> Board:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, combinations
+from itertools import chain, combinations, filterfalse
 
 from gfxmatrix.matrix.cases import Case, Value
 
@@ -32,12 +32,12 @@ def separating_rules(failing: Sequence[Case], others: Sequence[Case]) -> tuple[l
             break
         ruled_out = _all_rules(others, size)
         while left and len(rules) < MOST_RULES:
-            counts = Counter(rule for rule in _rules(left, size) if rule not in ruled_out)
+            counts = Counter(filterfalse(ruled_out.__contains__, _rules(left, size)))
             if not counts:
                 break
             best = max(counts, key=counts.__getitem__)
             rules.append(best)
-            left = [settings for settings in left if not all(one in settings for one in best)]
+            left = list(filterfalse(set(best).issubset, left))
     return rules, len(left)
 
 
