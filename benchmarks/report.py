@@ -10,6 +10,7 @@ import tempfile
 import time
 from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.rows import Row
 from gfxmatrix.matrix.cases import make_case
@@ -30,7 +31,7 @@ GFXMATRIX = [sys.executable, "-m", "gfxmatrix"]
 
 
 def write_night(out: Path, shapes: int, days_ago: int = 0) -> None:
-    """1000 cases for each shape. A tenth fail, scattered, which is the hardest to summarise."""
+    """Write 1000 cases for each shape. A tenth fail, scattered, which is hardest to summarise."""
     rng = random.Random(1)
     sizes = ["x".join(str(rng.randrange(1, 8192)) for _ in "mnk") for _ in range(shapes)]
     points = itertools.product(TARGETS, LIBRARIES, DTYPES, ("NN", "NT", "TN", "TT"), sizes)
@@ -59,17 +60,25 @@ def write_night(out: Path, shapes: int, days_ago: int = 0) -> None:
     writer.close()
 
 
-def cost(command: list[object], runs: int = 5) -> tuple[float, float]:
-    """The least CPU time in seconds, and the peak memory in MB. Neither program uses threads."""
+class Cost(NamedTuple):
+    cpu_seconds: float
+    clock_seconds: float
+    megabytes: float
+
+
+def cost(command: list[object], runs: int = 5) -> Cost:
+    """Run a command several times, and return the least of each cost."""
     costs = []
     for _ in range(runs):
+        start = time.perf_counter()
         process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
+        clock = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             raise RuntimeError(f"{command} exited {process.returncode}")
-        costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
-    return min(costs)
+        costs.append((usage.ru_utime + usage.ru_stime, clock, usage.ru_maxrss / 1024))
+    return Cost(*map(min, zip(*costs, strict=True)))
 
 
 def seconds_to_open_a_cell(page: Path) -> float:
@@ -87,9 +96,9 @@ def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         large, nights, site = (Path(name, part) for part in ("large", "nights", "site"))
         write_night(large, shapes=100)
-        seconds, memory = cost([*GFXMATRIX, "report", large, "--out", site])
+        ours = cost([*GFXMATRIX, "report", large, "--out", site])
         theirs = Path(name, "theirs.html")
-        their_seconds, their_memory = cost(
+        other = cost(
             [sys.executable, "-m", "junit2htmlreport", site / "junit.xml", theirs]
         )
         size, their_size = (path.stat().st_size / 1e6 for path in (site / "index.html", theirs))
@@ -97,15 +106,16 @@ def measure() -> list[Row]:
 
         for days_ago in range(90):
             write_night(nights, shapes=5, days_ago=days_ago)
-        history, _ = cost([*GFXMATRIX, "report", nights, "--out", site], runs=1)
+        history = cost([*GFXMATRIX, "report", nights, "--out", site], runs=1).cpu_seconds
         after_a_run = (
             f"from gfxmatrix.reports.formats.site import *; write_folder(Path({str(nights)!r}))"
         )
-        piled_up, _ = cost([sys.executable, "-c", after_a_run])
+        piled_up = cost([sys.executable, "-c", after_a_run]).cpu_seconds
     work = "Report of 100,000 cases"
     return [
-        Row(f"{work}, page and all exports: CPU time", seconds, "junit2html", their_seconds, 2),
-        Row(f"{work}: memory", memory, "junit2html", their_memory, 1, "MB"),
+        Row(f"{work}, page and all exports: CPU time", ours.cpu_seconds, "junit2html", other.cpu_seconds, 2),
+        Row(f"{work}, page and all exports: by the clock", ours.clock_seconds, "junit2html", other.clock_seconds, 2),
+        Row(f"{work}: memory", ours.megabytes, "junit2html", other.megabytes, 1, "MB"),
         Row(f"{work}: the page's size", size, "junit2html", their_size, their_size / 5, "MB"),
         Row(f"{work}: load the page and open a cell", opening, "budget", 1, 1),
         Row("Report of 90 nights of 5,000 cases: CPU time", history, "budget", 10, 1),

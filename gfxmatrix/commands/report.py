@@ -73,7 +73,8 @@ def command(
     from gfxmatrix.reports.model.report import Report
     from gfxmatrix.reports.model.text import print_warnings
 
-    gc.set_threshold(1_000_000)  # results make no cycles, and a night has millions of objects
+    gc.disable()  # results make no cycles, and a night has millions of objects
+    click.get_current_context().call_on_close(gc.enable)
     junit = [path for path in inputs if path.suffix.lower() == ".xml"]
     records = [path for path in inputs if path not in junit]
     imported = []

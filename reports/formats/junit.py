@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Literal, NamedTuple
 
 from markupsafe import Markup, escape
@@ -48,9 +48,11 @@ class Suite:
         return Counter(problem.tag for _, _, _, problem in self.tests if problem)
 
 
-def junit_xml(report: Report) -> bytes:
-    """Return the judged cases. There is a failure or an error just when the exit code is not 0."""
-    return environment().get_template("junit.xml.j2").render(suites=_suites(report)).encode()
+def junit_xml(report: Report) -> Iterator[bytes]:
+    """Yield the file in parts. It has a failure or an error just when the exit code is not 0."""
+    pieces = environment().get_template("junit.xml.j2").generate(suites=_suites(report))
+    while part := "".join(islice(pieces, 10_000)):
+        yield part.encode()
 
 
 def _suites(report: Report) -> Iterator[Suite]:

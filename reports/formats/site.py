@@ -65,7 +65,7 @@ def write_site(report: Report, out: Path) -> Path:
         path = out / "badges" / name
         if not path.exists() or path.read_bytes() != svg:
             replace_file(path, [svg])
-    replace_file(out / "junit.xml", [junit_xml(report)])
+    replace_file(out / "junit.xml", junit_xml(report))
     replace_file(out / "summary.md", [summary_markdown(report)])
     replace_file(out / "annotations.txt", [workflow_commands(report)])
     replace_file(out / "support.json", [data.support_json(report)])

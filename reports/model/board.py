@@ -141,8 +141,7 @@ class Board(msgspec.Struct):
                 before.setdefault(result.id, old)
                 attempts[result.id] = result
                 entry = Entry(result, run, night)
-                is_simple = old is None and is_plain_pass(result) and not result.flaky
-                cell[result.id] = entry if is_simple else self._updated(old, entry)
+                cell[result.id] = entry if _is_no_news(result, old) else self._updated(old, entry)
         return set(by_cell)
 
     def _updated(self, old: Entry | None, new: Entry) -> Entry:
@@ -204,6 +203,16 @@ class Board(msgspec.Struct):
         # Within a night, the order in which jobs start must not decide.
         same_night = self.runs[older.run].night == self.runs[newer.run].night
         return same_night and worse_by > 0
+
+
+def _is_no_news(result: Result, old: Entry | None) -> bool:
+    """Return whether a pass leaves nothing to remember, which is true of most."""
+    if result.flaky or not is_plain_pass(result):
+        return False
+    if old is None:
+        return True
+    is_alike = is_plain_pass(old.result) and old.result.device == result.device
+    return is_alike and old.result.evidence is result.evidence and not old.has_history
 
 
 def _is_worse(result: Result, entry: Entry) -> bool:

@@ -41,6 +41,10 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
         return self.missed or self.result
 
     @property
+    def has_history(self) -> bool:
+        return bool(self.other or self.flips or self.recoveries)
+
+    @property
     def once_worked(self) -> bool:
         return self.broke is not None and not self.broke.from_the_start
 

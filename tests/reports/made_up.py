@@ -1,8 +1,10 @@
 """Made-up results and records."""
 
 import itertools
+import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from xml.etree import ElementTree
 
 from click.testing import CliRunner
 
@@ -99,6 +101,26 @@ def cli(*words, exits=0):
     done = CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
     assert done.exit_code == exits, done.output
     return done
+
+
+class Site:
+    """What a reader finds in an output folder."""
+
+    def __init__(self, out):
+        self.out = out
+        self.summary = (out / "summary.md").read_text()
+        self.headline = self.summary.splitlines()[0].removeprefix("## gfxmatrix: ")
+        cells = json.loads((out / "support.json").read_text())["cells"]
+        self.cells = {f"{c['target']} {c['library']} {c['dtype']}": c for c in cells}
+        self.statuses = {name: cell["status"] for name, cell in self.cells.items()}
+        junit = ElementTree.parse(out / "junit.xml")
+        self.red = [one.tag for one in junit.iter() if one.tag in ("failure", "error")]
+        lines = (out / "annotations.txt").read_text().splitlines()
+        self.errors = [line for line in lines if line.startswith("::error")]
+
+    def badge(self, name):
+        svg = ElementTree.parse(self.out / "badges" / f"{name}.svg")
+        return svg.getroot()[0].text.rpartition(": ")[2]
 
 
 # Each text, and how it should read.

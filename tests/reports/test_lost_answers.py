@@ -10,30 +10,10 @@ import pytest
 from gfxmatrix.matrix.errors import ExitCode
 from gfxmatrix.matrix.plan import Job, Plan
 from gfxmatrix.reports.formats.site import write_folder
-from tests.reports.made_up import START, cli, excuse, record, report, result, save
+from tests.reports.made_up import START, Site, cli, excuse, record, report, result, save
 
 TRITON = result(library="triton")
 GONE = result("not_run", cause="not_installed", message="not installed: rocblas")
-
-
-class Site:
-    """What a reader finds in an output folder."""
-
-    def __init__(self, out):
-        self.out = out
-        self.summary = (out / "summary.md").read_text()
-        self.headline = self.summary.splitlines()[0].removeprefix("## gfxmatrix: ")
-        cells = json.loads((out / "support.json").read_text())["cells"]
-        self.cells = {f"{c['target']} {c['library']} {c['dtype']}": c for c in cells}
-        self.statuses = {name: cell["status"] for name, cell in self.cells.items()}
-        junit = ElementTree.parse(out / "junit.xml")
-        self.red = [one.tag for one in junit.iter() if one.tag in ("failure", "error")]
-        lines = (out / "annotations.txt").read_text().splitlines()
-        self.errors = [line for line in lines if line.startswith("::error")]
-
-    def badge(self, name):
-        svg = ElementTree.parse(self.out / "badges" / f"{name}.svg")
-        return svg.getroot()[0].text.rpartition(": ")[2]
 
 
 def reported(tmp_path, *records, exits, options=()):

@@ -1,0 +1,122 @@
+"""When a case broke, what changed then, and which cases are flaky."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gfxmatrix.reports.model.changes import Kind
+from tests.reports.made_up import cli, only_cell, record, report, result, save
+
+WORKING = ("pass", "fallback")
+OUTCOMES = st.sampled_from(["pass", "pass", "fallback", "no_solution", "timeout", "not_run"])
+NIGHTS = st.lists(st.tuples(OUTCOMES, st.integers(1, 2)), min_size=2, max_size=12)
+
+
+def daily(nights):
+    """A night for each (outcome, version), each at a new commit."""
+    return report(
+        *(
+            record(result(outcome, version=str(version)), day=day, commit=f"c{day}")
+            for day, (outcome, version) in enumerate(nights)
+        )
+    )
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(NIGHTS)
+def test_history_agrees_with_a_simple_model(nights):
+    made = daily(nights)
+    answers = [(day, *night) for day, night in enumerate(nights) if night[0] != "not_run"]
+    steps = list(zip(answers, answers[1:], strict=False))
+
+    breaks = [(old, new) for old, new in steps if old[1] in WORKING and new[1] not in WORKING]
+    found = [(one.run, one.changes, one.from_the_start) for one in only_cell(made).breaks]
+    if not answers or answers[-1][1] in WORKING:
+        assert found == []
+    elif not breaks:
+        assert found == [(answers[0][0], (), True)]
+    else:
+        old, new = breaks[-1]
+        versions = [f"rocblas {old[2]} → {new[2]}"] if old[2] != new[2] else []
+        assert found == [(new[0], (*versions, f"commit c{old[0]} → c{new[0]}"), False)]
+
+    recoveries = sum(a[1] not in WORKING and b[1] in WORKING and a[2] == b[2] for a, b in steps)
+    assert bool(made.flaky) == (recoveries > 1)
+
+    kinds = {change.kind for change in made.changes}
+    rank = {"pass": 0, "fallback": 1, "no_solution": 2, "timeout": 3}
+    was, now = ("pass", "pass")
+    if steps and nights[-1][0] != "not_run":
+        was, now = (answer[1] for answer in steps[-1])
+    assert (Kind.REGRESSION in kinds) == (was in WORKING and rank[now] > rank[was])
+    assert (Kind.FIX in kinds) == (now in WORKING and rank[now] < rank[was] and not made.flaky)
+
+
+def test_scattered_failures_are_flaky_though_every_night_has_a_new_commit():
+    made = daily([("crash" if day in (1, 4, 6, 9, 12) else "pass", 1) for day in range(14)])
+    assert (len(made.flaky), made.changes) == (1, [])
+
+
+def test_flakiness_is_forgotten_after_thirty_steady_nights():
+    assert not daily([("crash" if day in (1, 3) else "pass", 1) for day in range(40)]).flaky
+
+
+def test_only_cases_that_worked_count_as_regressed():
+    def night(*outcomes, day):
+        return record(*(result(one, params={"n": n}) for n, one in enumerate(outcomes)), day=day)
+
+    made = report(night("pass", "no_solution", day=0), night("crash", "crash", day=1))
+    assert made.verdict == "1 case regressed, 1 other unexpected result"
+
+
+GPU = {"product": "MI355X", "driver": "6.14", "partition": "SPX/NPS1"}
+
+
+@pytest.mark.parametrize(
+    ("header", "versions", "said"),
+    [
+        ({"versions": {"torch": "2.9"}}, {}, "torch 2.8 → 2.9"),
+        ({"commit": "b" * 40}, {}, "commit aaaaaaaaaa → bbbbbbbbbb"),
+        ({"environment": {"HSA_XNACK": "1"}}, {}, "HSA_XNACK unset → 1"),
+        ({"platforms": {"gfx950": GPU | {"product": "MI350X"}}}, {}, "product MI355X → MI350X"),
+        ({"platforms": {"gfx950": GPU | {"driver": "6.16"}}}, {}, "driver 6.14 → 6.16"),
+        ({"platforms": {"gfx950": GPU | {"partition": "CPX"}}}, {}, "partition SPX/NPS1 → CPX"),
+        ({}, {"build": "therock"}, "ROCm from AMD's packages → TheRock"),
+        ({}, {"clang": "21"}, "clang 20 → 21"),
+    ],
+)
+def test_everything_that_changed_is_named(header, versions, said, tmp_path):
+    usual = {"versions": {"torch": "2.8"}, "commit": "a" * 40, "platforms": {"gfx950": GPU}}
+    builds = {"build": "amd", "clang": "20"}
+    old = record(result(hardware=True, versions=builds), **usual)
+    new = record(result("crash", hardware=True, versions=builds | versions), day=1, **usual | header)
+    made = report(old, new)
+    assert made.changed_settings == [said]
+    assert [one.changes for one in only_cell(made).breaks] == [(said,)]
+    output = cli("diff", save(tmp_path, old), save(tmp_path, new), exits=1).stdout
+    assert output.startswith(f"Changed: {said}\n")
+
+
+def two_regressions():
+    def night(outcome, day):
+        cases = [result(outcome), result(outcome, dtype="bf16"), result(library="triton")]
+        return record(*cases, day=day, command="gfxmatrix run")
+
+    return night("pass", 0), night("crash", 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "day"), [("gfxmatrix run --case ID", 3), ("gfxmatrix run --dtype fp16", 1.2)]
+)
+def test_repeating_a_part_keeps_the_nights_findings(command, day):
+    made = report(*two_regressions(), record(result("crash"), day=day, command=command))
+    assert (len(made.board.nights), made.verdict, made.exit_code) == (2, "2 cases regressed", 1)
+    made = report(*two_regressions(), record(result(), day=day, command=command))
+    assert (made.verdict, len(made.flaky)) == ("1 case regressed", 1)
+    assert Kind.FIX not in {change.kind for change in made.changes}
+
+
+def test_the_same_command_with_fewer_cases_has_dropped_the_others():
+    narrowed = record(result(library="triton"), day=1.1, command="gfxmatrix run")
+    made = report(*two_regressions(), narrowed)
+    assert (made.exit_code, len(made.earlier[0].results)) == (0, 2)
