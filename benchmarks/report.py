@@ -98,9 +98,7 @@ def measure() -> list[Row]:
         write_night(large, shapes=100)
         ours = cost([*GFXMATRIX, "report", large, "--out", site])
         theirs = Path(name, "theirs.html")
-        other = cost(
-            [sys.executable, "-m", "junit2htmlreport", site / "junit.xml", theirs]
-        )
+        other = cost([sys.executable, "-m", "junit2htmlreport", site / "junit.xml", theirs])
         size, their_size = (path.stat().st_size / 1e6 for path in (site / "index.html", theirs))
         opening = seconds_to_open_a_cell(site / "index.html")
 
@@ -113,8 +111,20 @@ def measure() -> list[Row]:
         piled_up = cost([sys.executable, "-c", after_a_run]).cpu_seconds
     work = "Report of 100,000 cases"
     return [
-        Row(f"{work}, page and all exports: CPU time", ours.cpu_seconds, "junit2html", other.cpu_seconds, 2),
-        Row(f"{work}, page and all exports: by the clock", ours.clock_seconds, "junit2html", other.clock_seconds, 2),
+        Row(
+            f"{work}, page and all exports: CPU time",
+            ours.cpu_seconds,
+            "junit2html",
+            other.cpu_seconds,
+            2,
+        ),
+        Row(
+            f"{work}, page and all exports: by the clock",
+            ours.clock_seconds,
+            "junit2html",
+            other.clock_seconds,
+            2,
+        ),
         Row(f"{work}: memory", ours.megabytes, "junit2html", other.megabytes, 1, "MB"),
         Row(f"{work}: the page's size", size, "junit2html", their_size, their_size / 5, "MB"),
         Row(f"{work}: load the page and open a cell", opening, "budget", 1, 1),

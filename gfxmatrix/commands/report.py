@@ -138,7 +138,7 @@ def _import_junit(
         library.lower(),
         canonical_dtype(dtype) if dtype else "",
     )
-    expectations, hide = Expectations(matrix.expectations), Redactor(os.environ).text
+    expectations, hide = Expectations(matrix.expectations), Redactor(os.environ)
     records = [read_junit(path, stated, expectations, hide) for path in paths]
     with writing_to(out):
         for record in records:

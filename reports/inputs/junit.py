@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Protocol
 from xml.etree import ElementTree
 
 import msgspec
@@ -48,13 +49,18 @@ class Stated:
     """Empty, to take it from each test's name."""
 
 
+class Redactor(Protocol):
+    """Takes the secrets out of free text, and out of a test's name."""
+
+    def text(self, text: str) -> str: ...
+    def name(self, text: str) -> str: ...
+
+
 _as_test: Callable[[ElementTree.Element], ImportedTest] = ImportedTest.fromelem
 
 
-def read_junit(
-    path: Path, stated: Stated, expectations: Expectations, hide: Callable[[str], str]
-) -> Record:
-    """Read a JUnit file. `hide` takes the secrets out of a text."""
+def read_junit(path: Path, stated: Stated, expectations: Expectations, hide: Redactor) -> Record:
+    """Read a JUnit file, leaving out its secrets."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB.")
@@ -66,8 +72,12 @@ def read_junit(
         raise UsageError(f"{path} is not JUnit XML: {error}") from error
     # Before anything is cut or joined, which could leave a secret unrecognisable.
     for element in root.iter():
-        element.text = element.text and hide(element.text)
-        element.attrib = {name: hide(value) for name, value in element.attrib.items()}
+        if element.text and not element.text.isspace():
+            element.text = hide.text(element.text)
+        for key in element.attrib.keys() & {"message", "file", "hostname"}:
+            element.set(key, hide.text(element.attrib[key]))
+        for key in element.attrib.keys() & {"name", "classname"}:
+            element.set(key, hide.name(element.attrib[key]))
 
     seen: Counter[str] = Counter()
     results = []
@@ -81,7 +91,7 @@ def read_junit(
         result.expected = expectations.of(result) or result.expected
         results.append(result)
 
-    started, file_name = _started(path, root), one_line(hide(path.name))
+    started, file_name = _started(path, root), one_line(hide.name(path.name))
     # The same import twice is one run, judged by the newer expectations.
     digest = hashlib.sha256(data + repr(stated).encode())
     header = Header(

@@ -1,6 +1,7 @@
 """Finding records, and sorting them into nights: the runs that together answer a matrix once."""
 
 import dataclasses
+import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from gfxmatrix.matrix.record import Header, Record, read_header, read_record
 
 LONGEST_NIGHT = timedelta(hours=12)
 CLOCK_SKEW = timedelta(minutes=5)
+# How `run`, `check` and pytest are told to repeat one case.
+_NAMES_ONE_CASE = re.compile(r" --(case|test)[= ]|\.py::")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,8 +149,8 @@ def _continues(night: list[Source], asked: set[int], source: Source) -> bool:
     first, command = night[0].header, source.header.command
     if asked.issubset(source.cases):
         return False
-    is_repeat = asked.issuperset(source.cases)
-    if any(word.partition("=")[0] == "--case" for word in command.split()) and is_repeat:
+    is_rerun = any(command == one.header.command for one in night)
+    if _NAMES_ONE_CASE.search(command) and not is_rerun:
         return True  # the command in a cell is often run the next day
     if source.header.started - first.started >= LONGEST_NIGHT:
         return False

@@ -97,3 +97,83 @@ def test_a_flaky_case_may_also_pass_and_a_missing_file_is_created(tmp_path):
     assert not path.exists()
     cli("accept", run, "--matrix", path)
     assert tomllib.loads(path.read_text())["expect"][0]["outcome"] == ["crash", "pass"]
+
+
+def own(name, outcome="failed", **fields):
+    fields = {"suite": "check", "library": "pytest", "dtype": "any"} | fields
+    return result(outcome, **{"params": {"test": name}} | fields)
+
+
+def covered(path, *cases):
+    known = Expectations(load_matrix(path).expectations)
+    return [known.of(case) is not None for case in cases]
+
+
+@pytest.mark.parametrize("name", ["a.py::test_bug[1-x]", "test *", " odd, name ", "123"])
+@pytest.mark.parametrize("axis", ["test", "command"])
+def test_a_rule_for_a_users_test_names_it_and_hides_no_other(path, axis, name):
+    def case(text):
+        return own("", params={axis: text})
+
+    cli("accept", save(path.parent, record(case(name))), "--matrix", path)
+    others = case("test other"), case(name + "2"), own("", params={axis: name}, target="gfx942")
+    assert covered(path, case(name), *others) == [True, False, False, False]
+
+
+def test_cases_that_this_matrix_does_not_list_are_named_by_id(path):
+    failed, other = (result("crash", params={"shape": shape}) for shape in ("1x1x1", "2x2x2"))
+    cli("accept", save(path.parent, record(failed)), "--matrix", path)
+    assert covered(path, failed, other) == [True, False]
+
+
+def test_a_lost_answer_is_accepted_only_on_request_and_an_accident_never(path):
+    gone = own("a", "not_run", cause="skipped")
+    cut_off = own("b", "not_run", cause="interrupted")
+    save(path.parent, record(own("a", "pass"), own("b", "pass")))
+    save(path.parent, record(gone, cut_off, day=1))
+    cli("accept", path.parent, "--matrix", path)
+    assert path.read_text() == MATRIX
+    cli("accept", path.parent, "--matrix", path, "--unanswered")
+    assert covered(path, gone, cut_off, own("a")) == [True, False, False]
+
+
+def rule(test, more='outcome = "failed"\n'):
+    return f'[[expect]]\nsuite = "check"\ntest = {test}\nreason = "a bug"  # why\n{more}'
+
+
+MENDED = rule('"mended"')
+KEPT = [
+    rule('"still broken"'),
+    rule('"not run"'),
+    rule('"flaky"', 'outcome = ["failed", "pass"]\n'),
+    rule('"old"', 'outcome = "failed"\n[expect.versions]\nhip = "<7"\n'),
+]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("position", [0, 2, 4])
+def test_prune_removes_what_no_longer_holds_and_nothing_else(path, position, newline):
+    def text(rules):
+        return "".join(f"\n# A comment.\n{one}" for one in rules).replace("\n", newline).encode()
+
+    path.write_bytes(text([*KEPT[:position], MENDED, *KEPT[position:]]))
+    passes = [own(name, "pass", versions={"hip": "7.2"}) for name in ("mended", "flaky", "old")]
+    run = save(path.parent, record(*passes, own("still broken"), own("new failure")))
+    cli("accept", run, "--matrix", path, "--prune")
+    assert path.read_bytes() == text([*KEPT[:position], "", *KEPT[position:]])
+    assert "Every rule still holds" in cli("accept", run, "--matrix", path, "--prune").stderr
+
+
+def test_prune_overrules_a_rule_that_holds_in_part(path):
+    path.write_text(rule('["mended", "still broken", "not run"]'))
+    cli("accept", save(path.parent, record(own("mended", "pass"))), "--matrix", path, "--prune")
+    known = Expectations(load_matrix(path).expectations)
+    wanted = [known.of(own(name)).outcomes for name in ("mended", "still broken", "not run")]
+    assert wanted == [("pass",), ("failed",), ("failed",)]
+
+
+def test_prune_undoes_accept_once_the_whole_matrix_passes(path):
+    accept(path, lambda c: c.target == "gfx1100")
+    results = [result_of(case, Outcome.PASS) for case in expand(load_matrix(path))]
+    cli("accept", save(path.parent, record(*results)), "--matrix", path, "--prune")
+    assert path.read_text().strip() == MATRIX

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gfxmatrix.harness.run.recorder import Recorder
+from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.outcomes import Cause
 from gfxmatrix.reports.formats.annotations import workflow_commands
 from gfxmatrix.reports.formats.badges import badges
@@ -104,7 +105,9 @@ def test_every_reading_of_a_night_agrees_with_the_rule(history, cut):
     tags = {one.tag for one in junit.iter()}
     assert bool(tags & {"failure", "error"}) == red
     assert ("failure" in tags) == (made.exit_code == 1)
-    assert sorted(one.get("name") for one in junit.iter("testcase")) == sorted(r.id for r in tonight)
+    assert sorted(one.get("name") for one in junit.iter("testcase")) == sorted(
+        r.id for r in tonight
+    )
     assert (b"::error" in workflow_commands(made)) == red
 
     svgs = {name: svg.decode() for name, svg in badges(made.table)}
@@ -124,7 +127,7 @@ def test_a_run_agrees_with_its_reports_whatever_its_folder_holds(history):
     with tempfile.TemporaryDirectory() as name:
         out = Path(name)
         for night in history:
-            recorder = Recorder(out, record(*night).header)
+            recorder = Recorder(out, record(*night).header, Expectations([]))
             for one in night:
                 recorder.add(one)
             code = recorder.finish()

@@ -120,7 +120,9 @@ def test_a_build_that_lacks_a_gpu_reads_differently_from_a_gpu_that_cannot(tmp_p
 
 def test_a_cell_counts_the_passes_whose_numbers_were_checked():
     evidence = ["hardware", "emulated", "dispatched", "compiled"]
-    run = record(*(result(params={"n": n}, evidence=Evidence(one)) for n, one in enumerate(evidence)))
+    run = record(
+        *(result(params={"n": n}, evidence=Evidence(one)) for n, one in enumerate(evidence))
+    )
     assert only_cell(report(run)).checked_text == "2 of 4 checked"
     assert only_cell(report(record(result(suite="check", hardware=True)))).checked_text == ""
 

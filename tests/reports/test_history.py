@@ -1,5 +1,7 @@
 """When a case broke, what changed then, and which cases are flaky."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -27,7 +29,7 @@ def daily(nights):
 def test_history_agrees_with_a_simple_model(nights):
     made = daily(nights)
     answers = [(day, *night) for day, night in enumerate(nights) if night[0] != "not_run"]
-    steps = list(zip(answers, answers[1:], strict=False))
+    steps = list(pairwise(answers))
 
     breaks = [(old, new) for old, new in steps if old[1] in WORKING and new[1] not in WORKING]
     found = [(one.run, one.changes, one.from_the_start) for one in only_cell(made).breaks]
@@ -89,7 +91,9 @@ def test_everything_that_changed_is_named(header, versions, said, tmp_path):
     usual = {"versions": {"torch": "2.8"}, "commit": "a" * 40, "platforms": {"gfx950": GPU}}
     builds = {"build": "amd", "clang": "20"}
     old = record(result(hardware=True, versions=builds), **usual)
-    new = record(result("crash", hardware=True, versions=builds | versions), day=1, **usual | header)
+    new = record(
+        result("crash", hardware=True, versions=builds | versions), day=1, **usual | header
+    )
     made = report(old, new)
     assert made.changed_settings == [said]
     assert [one.changes for one in only_cell(made).breaks] == [(said,)]
@@ -106,7 +110,13 @@ def two_regressions():
 
 
 @pytest.mark.parametrize(
-    ("command", "day"), [("gfxmatrix run --case ID", 3), ("gfxmatrix run --dtype fp16", 1.2)]
+    ("command", "day"),
+    [
+        ("gfxmatrix run --case ID", 3),
+        ("gfxmatrix check --test=a -- pytest", 3),
+        ("pytest a.py::b", 3),
+        ("gfxmatrix run --dtype fp16", 1.2),
+    ],
 )
 def test_repeating_a_part_keeps_the_nights_findings(command, day):
     made = report(*two_regressions(), record(result("crash"), day=day, command=command))

@@ -1,10 +1,12 @@
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from gfxmatrix.matrix.record import read_record
-from tests.reports.made_up import cli
+from tests.conftest import needs
+from tests.reports.made_up import Site, cli
 
 STATED = ["--target", "MI355X", "--evidence", "hardware"]
 TESTS = """
@@ -128,3 +130,108 @@ def test_no_failure_is_lost_wherever_it_stands(more, exits, tmp_path):
     passed = '<testsuite failures="0"><testcase name="good"/></testsuite>'
     (path := tmp_path / "in.xml").write_text(f"<testsuites>{passed}{more}</testsuites>")
     cli("report", path, "--out", tmp_path, "--exit-code", *STATED, exits=exits)
+
+
+def gtest(day, slow, gemm):
+    """GoogleTest's file for two suites. It dates one that never started to 1970."""
+    stamp = f"2026-03-0{day}T02:00:00.000"
+    first = "1970-01-01T00:00:00.000" if "DISABLED" in slow else stamp
+    return f"""<testsuites timestamp="{stamp}" name="AllTests">
+<testsuite name="slow" timestamp="{first}"><testcase classname="slow" {slow}/></testsuite>
+<testsuite name="gemm" timestamp="{stamp}">
+<testcase classname="gemm" name="bf16" file="gemm.cc" line="4" status="run">{gemm}</testcase>
+</testsuite></testsuites>"""
+
+
+RAN = 'name="big" status="run" result="completed"'
+WRONG = '<failure message="gemm.cc:9&#x0A;Value of: ok">gemm.cc:9\nValue of: ok</failure>'
+
+
+def two_nights(tmp_path, slow, gemm, exits):
+    for day, text in (1, gtest(1, RAN, "")), (2, gtest(2, slow, gemm)):
+        (path := tmp_path / f"{day}.xml").write_text(text)
+        cli("report", path, "--out", tmp_path, *STATED)
+    cli("report", tmp_path / "runs", "--out", tmp_path, "--exit-code", exits=exits)
+    return Site(tmp_path)
+
+
+def test_a_suite_dated_1970_does_not_turn_a_regression_into_a_fix(tmp_path):
+    site = two_nights(tmp_path, 'name="DISABLED_big" status="notrun"', WRONG, exits=1)
+    assert site.headline == "1 case regressed, 1 answer lost (1 of 2 cases answered)"
+    assert "Value of: ok%0Agemm.bf16 at gemm.cc:9" in site.errors[0]
+
+
+def test_a_test_that_now_skips_itself_has_lost_its_answer(tmp_path):
+    two_nights(tmp_path, 'name="big" status="run" result="skipped"', "", exits=3)
+
+
+def test_a_time_in_another_zone_is_not_in_the_future(tmp_path):
+    (path := tmp_path / "in.xml").write_text(GTEST.replace("2026-03", "2999-03"))
+    assert "future" not in cli("report", path, "--out", tmp_path, *STATED).output
+
+
+def test_one_files_pass_does_not_hide_anothers_failure(tmp_path):
+    (tmp_path / "debug.xml").write_text(gtest(1, RAN, WRONG))
+    (tmp_path / "release.xml").write_text(gtest(2, RAN, ""))
+    cli("report", *tmp_path.glob("*.xml"), "--out", tmp_path, *STATED, "--exit-code", exits=1)
+
+
+def test_ctests_own_output(tmp_path):
+    needs(shutil.which("ctest"), "CTest")
+    (tmp_path / "CTestTestfile.cmake").write_text("""
+add_test(passes true)
+add_test(fails false)
+add_test(no_program /nonexistent/program)
+add_test(no_file true)
+set_tests_properties(no_file PROPERTIES REQUIRED_FILES /nonexistent/file)
+add_test(skips sh -c "exit 77")
+set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 77)
+add_test(disabled true)
+set_tests_properties(disabled PROPERTIES DISABLED TRUE)
+""")
+    subprocess.run(["ctest", "--output-junit", "in.xml"], cwd=tmp_path, capture_output=True)
+    results = imported(tmp_path / "in.xml")
+    assert [one.outcome for one in results] == ["pass", *["failed"] * 3, "not_run", "not_run"]
+    again = subprocess.run(results[1].reproduce, shell=True, cwd=tmp_path, capture_output=True)
+    assert b"1 tests failed out of 1" in again.stdout
+
+
+@pytest.mark.parametrize(
+    ("message", "printed", "outcome"),
+    [
+        ("SEGFAULT", "", "crash"),
+        ("Subprocess aborted", "", "crash"),
+        ("Subprocess aborted", "rocBLAS error: Cannot read TensileLibrary.dat", "missing_kernels"),
+        ("Timeout", "", "timeout"),
+        ("Failed", "", "failed"),
+    ],
+)
+def test_how_a_ctest_test_ended(message, printed, outcome, tmp_path):
+    (path := tmp_path / "in.xml").write_text(
+        '<testsuite><testcase name="a" classname="a" status="fail">'
+        f'<failure message="{message}"/><system-out>{printed}</system-out></testcase></testsuite>'
+    )
+    assert imported(path)[0].outcome == outcome
+
+
+def test_a_missing_fixture_is_one_finding_that_names_its_tests(tmp_path):
+    tests = "".join(f"def test_{name}(absent): pass\n" for name in "abc")
+    (tmp_path / "test_them.py").write_text(f"{tests}def test_d():\n    assert 1 == 2\n")
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "--junitxml=in.xml"], cwd=tmp_path)
+    imported(tmp_path / "in.xml")
+    fixture, assertion = Site(tmp_path).errors
+    assert "3 cases. fixture 'absent' not found" in fixture
+    assert "test_them.test_c at " in fixture
+    assert "test_them.test_d at test_them.py:5" in assertion
+
+
+def test_a_secret_is_hidden_in_names_and_before_any_cut(tmp_path, monkeypatch):
+    monkeypatch.setenv("OUR_KEY", secret := "first-line-of-it\nsecond-line-of-it")
+    text = secret.replace("\n", "&#10;")
+    (path := tmp_path / "in.xml").write_text(
+        f'<testsuite hostname="{text}"><testcase name="a[{text}]">'
+        f'<failure message="{"x" * 585} {text}">{text}</failure></testcase></testsuite>'
+    )
+    imported(path)
+    for file in tmp_path.rglob("*.*"):
+        assert file == path or b"first-line" not in file.read_bytes(), file

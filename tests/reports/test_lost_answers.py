@@ -1,8 +1,6 @@
 """Across nights, an answer that was there and is gone is red, and so is a job that falls short."""
 
-import json
 from datetime import UTC, datetime, timedelta
-from xml.etree import ElementTree
 
 import msgspec
 import pytest
