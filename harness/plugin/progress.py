@@ -23,7 +23,8 @@ class Progress:
     def pytest_configure(self, config: pytest.Config) -> None:
         option = config.option
         if option.verbose <= 0 and option.capture != "no" and not option.collectonly:
-            option.verbose = -2  # no header, and no count of passes and failures at the end
+            option.verbose = -2  # no count of passes and failures at the end
+            option.no_header = True  # nor xdist's "bringing up nodes..."
             config.pluginmanager.register(_Display(config), "gfxmatrix-progress")
 
 
@@ -39,9 +40,8 @@ class _Display:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        plugins = self._config.pluginmanager
-        if plugins.has_plugin("terminaldistreporter"):  # xdist's "bringing up nodes..."
-            plugins.unregister(name="terminaldistreporter")
+        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+            reporter._show_progress_info = False  # the "[100%]", which no option turns off
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:

@@ -51,9 +51,11 @@ def print_table(table: Table, console: Console) -> None:
     for columns in _blocks(widths, console.width - margin) if present else ():
         grid = rich_table.Table(box=None, padding=(0, 0, 0, 1), pad_edge=False)
         grid.add_column(max_width=margin, overflow="fold")
+        height = max(len(_heading(column)) for column in columns)
         for column in columns:
-            heading = Text("\n").join(map(line, _heading(column)))
-            grid.add_column(heading, width=widths[column])
+            # rich aligns headings by their last lines, and the targets should be level.
+            heading = [*_heading(column), *[""] * height][:height]
+            grid.add_column(Text("\n").join(map(line, heading)), width=widths[column])
         for section in present:
             grid.add_row(line(section.title, "bold"))
             for dtype, cells in section.rows.items():

@@ -33,7 +33,7 @@ def command(tmp_path, monkeypatch):
 @pytest.mark.parametrize("options", [[], ["-n", "1"]])
 def test_a_log_gets_a_line_for_each_tenth_and_no_letters(command, options):
     done = subprocess.run([*command, *options], capture_output=True, text=True)
-    first, *tenths = done.stdout.strip().splitlines()
+    first, *tenths = filter(None, done.stdout.splitlines())
     assert first == "Running 40 cases."
     assert (len(tenths), tenths[-1]) == (10, "40 of 40 cases, 4 failed")
 

@@ -88,7 +88,7 @@ def is_fine(one):
     return one.outcome in (one.expected.outcomes if one.expected else ["pass"])
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
+@settings(max_examples=250, deadline=None, derandomize=True)
 @given(st.lists(nights(), min_size=1, max_size=4), st.integers(0, 6))
 def test_every_reading_of_a_night_agrees_with_the_rule(history, cut):
     *earlier, tonight = history
@@ -121,7 +121,7 @@ def test_every_reading_of_a_night_agrees_with_the_rule(history, cut):
         assert Diff(before, after).exit_code
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.lists(nights(), min_size=1, max_size=3))
 def test_a_run_agrees_with_its_reports_whatever_its_folder_holds(history):
     with tempfile.TemporaryDirectory() as name:

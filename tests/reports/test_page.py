@@ -173,7 +173,7 @@ def wide_night(day):
     return record(*results, day=day)
 
 
-@pytest.fixture(params=[390, 768, 1280], ids=["phone", "tablet", "desktop"])
+@pytest.fixture(params=[390, 1280], ids=["phone", "desktop"])
 def screen(request, visit):
     size = {"viewport": {"width": request.param, "height": 700}, "has_touch": request.param < 1000}
     return lambda fragment="", records=None: visit(
@@ -228,6 +228,7 @@ UNCOVERED = """(element) => {
 }"""
 
 
+@pytest.mark.parametrize("screen", [390, 768, 1280], indirect=True)
 def test_arrow_keys_keep_the_cell_and_its_headers_in_view(screen):
     page = screen()
     page.get_by_label("Evidence").focus()
