@@ -17,6 +17,18 @@ ROOT = Path(__file__).parents[1]
 GFXMATRIX = [sys.executable, "-m", "gfxmatrix"]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(pytestconfig, tmp_path_factory):
+    """The tests share a cache of builds, apart from the developer's. --cache-clear empties it."""
+    cache = getattr(pytestconfig, "cache", None)
+    folder = cache.mkdir("gfxmatrix") if cache else tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GFXMATRIX_CACHE", str(folder))
+        patch.setenv("TRITON_HOME", str(folder))
+        patch.delenv("TRITON_CACHE_DIR", raising=False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def no_real_gpu(monkeypatch):
     """The tests give the same answers on a GPU runner, and leave its GPUs alone."""

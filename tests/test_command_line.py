@@ -1,11 +1,15 @@
 """What people really type."""
 
+import errno
 import shlex
+from unittest.mock import Mock
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from gfxmatrix.harness.run.recorder import make_header
+from gfxmatrix.matrix.file import load_matrix
 from tests.conftest import GFXMATRIX
 from tests.doubles import HERE, misbehaving
 from tests.reports.made_up import cli, record, result, save
@@ -143,3 +147,31 @@ def test_a_stack_that_is_not_there_is_a_runner_fault(gfx):
     ran = gfx("run", matrix=misbehaving(["work"], more='stacks.a = {}\nstacks.b.path = "mistyped"'))
     assert (ran.code, ran.outcomes(stack="a")) == (3, {"pass"})
     assert "there is no folder" in ran.where(outcome="runner_fault")[0].message
+
+
+@pytest.mark.parametrize(
+    "words", ["run --matrix a --matrix=b", "run -k a -k b", "gate --list gfx90a --list gfx942"]
+)
+def test_an_input_that_would_be_dropped_is_refused(words):
+    assert "takes one value, and was given 2" in cli(*words.split(), exits=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "code"),
+    [(OSError(errno.ENOSPC, "full"), 3), (OSError(errno.ENOENT, "absent"), 2), (KeyError(), 3)],
+)
+def test_only_the_users_mistakes_exit_2(monkeypatch, error, code):
+    monkeypatch.setattr("gfxmatrix.matrix.file.load_matrix", Mock(side_effect=error))
+    cli("list", exits=code)
+
+
+def test_ctrl_c_before_the_first_case_exits_3(gfx, tmp_path):
+    (tmp_path / "early.py").write_text("raise KeyboardInterrupt")
+    assert gfx("run", matrix=SECOND_SUITE.format("early.py")).code == 3
+
+
+def test_the_header_names_the_version_that_would_be_imported(tmp_path, monkeypatch):
+    (tmp_path / "triton-1.2.3.dist-info").mkdir()
+    (tmp_path / "triton-1.2.3.dist-info/METADATA").write_text("Name: triton\nVersion: 1.2.3")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert make_header([], {}, load_matrix()).versions["triton"] == "1.2.3"

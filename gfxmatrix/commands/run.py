@@ -51,6 +51,8 @@ def command(pytest_args: Sequence[str], **options: Any) -> None:
         arguments.insert(0, "-q")
     watcher = _Watcher()
     code = pytest.main([*_checked_tests(options), *arguments], plugins=[watcher, Progress()])
+    if watcher.was_interrupted and code == pytest.ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
     if code == _NO_TESTS_COLLECTED:
         raise UsageError("the pytest arguments leave no case to run.")
     if code == 0 and not watcher.ran_a_case and not _ONLY_LISTING.intersection(pytest_args):
@@ -59,9 +61,13 @@ def command(pytest_args: Sequence[str], **options: Any) -> None:
 
 
 class _Watcher:
-    """A pytest plugin that sees whether any case was run or skipped."""
+    """A pytest plugin that sees whether any case was reached, and whether Ctrl-C was pressed."""
 
-    ran_a_case = False
+    ran_a_case = was_interrupted = False
+
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        # pytest also stops itself this way, with classes of its own.
+        self.was_interrupted = excinfo.type is KeyboardInterrupt
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self.ran_a_case |= report.when == "call" or report.skipped

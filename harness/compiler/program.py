@@ -1,11 +1,14 @@
 """Builds a whole HIP program: its kernels, its launcher code and its `main`."""
 
+import os
+import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
+from ..common.cache import cached_build
 from ..emulator.from_ir.errors import Unreadable
 from ..native import zig
 from ..native.process import CompileError, cached_compile, dependency_flags, run
@@ -14,11 +17,14 @@ from .toolchain import find_toolchain
 
 __all__ = ["CompileError", "Program", "build_program"]
 
+_COMPILER_ONLY = re.compile(r"-([DUIOg]|std=)")
 _CODE_OFFSET = 4096  # the runtime maps the code object in place, so it starts on a page
 
 
 @dataclass(frozen=True)
 class Program:
+    """A built HIP program."""
+
     executable: Path
     emulation: Path | None
     """For GFXMATRIX_EMULATION. With IR that we cannot read, launches are only recorded."""
@@ -27,7 +33,7 @@ class Program:
 def build_program(
     source: Path, target: str, flags: Sequence[str] = (), emulate: bool = True
 ) -> Program:
-    """Raises CompileError. The executable finds libamdhip64 by name, so either one will do."""
+    """Build it, or raise CompileError. It finds libamdhip64 by name, so either one will do."""
     device, toolchain = compile_device(source, target, flags), find_toolchain()
     source, code = source.absolute(), device.code_object.read_bytes()
 
@@ -37,10 +43,16 @@ def build_program(
         host = [*toolchain.hip(target), "--cuda-host-only", SAME_UNIT, "-fPIC", *flags]
         host += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(bundle)]
         run([*host, *dependency_flags(folder), "-c", source, "-o", compiled])
-        toolchain.link_program(compiled, flags, folder / "program")
 
     key = [*compile_key(source, target, flags), sha256(code).hexdigest()]
-    folder = cached_compile("hip-program", key, build)
+    compiled = cached_compile("hip-host", key, build)
+    # Only the linker knows which files a flag brings in, so such a program is linked each time.
+    may_link_more = not all(_COMPILER_ONLY.match(flag) for flag in flags)
+    folder = cached_build(
+        "hip-program",
+        [compiled.name, os.urandom(16) if may_link_more else ""],
+        lambda made: toolchain.link_program(compiled / "host.o", flags, made / "program"),
+    )
     try:
         return Program(folder / "program", device.emulation() if emulate else None)
     except Unreadable:
@@ -48,7 +60,7 @@ def build_program(
 
 
 def _bundle(target: str, code: bytes) -> bytes:
-    """Clang's offload bundle, with an empty entry for the host."""
+    """Return clang's offload bundle, with an empty entry for the host."""
     entries = {f"host-{zig.host_triple()}-": 0, f"hipv4-amdgcn-amd-amdhsa--{target}": len(code)}
     header = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries))
     for name, size in entries.items():

@@ -1,5 +1,7 @@
 """The outcome that code would have by its own account, if the device had seen nothing amiss."""
 
+import re
+
 import msgspec
 
 from gfxmatrix.matrix.classify import classify, with_pass_error
@@ -10,6 +12,7 @@ from ..virtual.journal import LAUNCHES, KernelFailure, Kind
 from .observation import End, Observation
 
 _COMPILER_ERRORS = ("CompilationError", "CompileTimeAssertionFailure")
+_PYTESTS_WHERE = re.compile(r"\n \+  +(?:where|and) .*")
 _UNEXPLAINED = {End.FAILED: Outcome.FAILED, End.DIED: Outcome.CRASH}
 
 
@@ -38,7 +41,8 @@ def own_account(seen: Observation) -> Ending:
 
 
 def own_error(seen: Observation) -> str:
-    return ": ".join(filter(None, [seen.exception, seen.summary]))
+    """Return the exception and its text, without pytest's account of each part of an assert."""
+    return ": ".join(filter(None, [seen.exception, _PYTESTS_WHERE.sub("", seen.summary)]))
 
 
 def _classified(seen: Observation) -> Ending:

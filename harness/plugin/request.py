@@ -9,7 +9,7 @@ import pytest
 
 from gfxmatrix.matrix import expansion
 from gfxmatrix.matrix.cases import Case
-from gfxmatrix.matrix.errors import ExitCode, UsageError
+from gfxmatrix.matrix.errors import ExitCode, UsageError, is_bad_path
 from gfxmatrix.matrix.file import Matrix, load_matrix
 from gfxmatrix.matrix.outcomes import Evidence
 
@@ -24,6 +24,10 @@ def usage_errors() -> Iterator[None]:
         yield
     except UsageError as error:
         pytest.exit(f"gfxmatrix: {error}", ExitCode.USAGE)
+    except OSError as error:
+        pytest.exit(
+            f"gfxmatrix: {error}", ExitCode.USAGE if is_bad_path(error) else ExitCode.RUNNER_FAULT
+        )
 
 
 def option_prefix(plugins: pytest.PytestPluginManager) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from gfxmatrix.matrix.errors import ExitCode, UsageError
+from gfxmatrix.matrix.errors import ExitCode, UsageError, is_bad_path
 from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.file import Matrix
 from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
@@ -86,6 +86,8 @@ class Recorder:
         try:
             self._writer = RecordWriter(out, self.header)
         except OSError as error:
+            if not is_bad_path(error):
+                raise
             raise UsageError(f"cannot write a record in {out}: {error.strerror}.") from error
 
     @property

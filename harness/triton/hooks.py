@@ -1,8 +1,10 @@
 """Inside a checked process: notes each Triton launch that fails, with what would fit."""
 
+import contextlib
 import functools
 import os
 import sys
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -39,7 +41,7 @@ def install() -> None:
 
 
 def _widest_first(prune: Any) -> Any:
-    """With few warps, each thread has a large share of a block, which takes minutes to compile."""
+    """Try the most warps first. With few, a block can take minutes to compile."""
     return lambda tuner, kwargs: sorted(prune(tuner, kwargs), key=lambda config: -config.num_warps)
 
 
@@ -51,7 +53,8 @@ def _observed(run: Any) -> Any:
             if is_candidate and is_virtual:
                 _reject_if_too_large(kernel, args, kwargs)
                 return run(kernel, *args, grid=grid, warmup=True, **kwargs)
-            compiled = run(kernel, *args, grid=grid, warmup=warmup, **kwargs)
+            with _launchers_own_error():
+                compiled = run(kernel, *args, grid=grid, warmup=warmup, **kwargs)
         except Exception as error:
             kind = Kind.REJECTED if is_candidate else Kind.KERNEL_FAILED
             note(kind, kernel.__name__, _failure(kernel, args, kwargs, error, not is_candidate))
@@ -63,15 +66,26 @@ def _observed(run: Any) -> Any:
     return observed_run
 
 
+@contextlib.contextmanager
+def _launchers_own_error() -> Iterator[None]:
+    """Raise a failed launch's error. Triton's launcher goes on after it, and Python objects."""
+    try:
+        yield
+    except SystemError as error:
+        if not isinstance(error.__cause__, RuntimeError):
+            raise
+        raise error.__cause__ from None
+
+
 def _reject_if_too_large(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    """As loading it would, but without the wait for the largest kernels' code."""
+    """Raise as loading the kernel would, but without the wait for its code."""
     target = settings().target
     if overflow := figures(kernel, target, *args, **kwargs).overflow(target):
         raise OutOfResources(overflow.required, overflow.limit, _TRITONS_NAMES[overflow.resource])
 
 
 def _tuning(bench: Any) -> Any:
-    """On the virtual device each candidate is compiled, and the first that fits wins."""
+    """Wrap the autotuner's timing. On the virtual device, the first candidate that fits wins."""
 
     @functools.wraps(bench)
     def bench_candidate(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -130,5 +144,5 @@ def _nearest(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
 
 
 def _with_causes(error: BaseException) -> str:
-    """An error in a nested function has its reason at the end of the chain."""
+    """Return an error's text and its causes', since a nested function's reason comes last."""
     return f"{error}\n{_with_causes(error.__cause__)}" if error.__cause__ else str(error)

@@ -186,3 +186,27 @@ def crash_after_stray_write(gpu):
         module.launch("fill", 1, 64, gpu.array(np.zeros(8, np.int32)), 7, 64)
     finally:
         os.abort()
+
+
+def note_numpy(gpu):
+    gpu.note(required=np.int64(3), details={"row": np.arange(2), "path": os.fsdecode(b"\xff")})
+    work(gpu)
+
+
+def note_evidence(gpu):
+    gpu.note(evidence="hardware")
+    work(gpu)
+
+
+def note_nonsense(gpu):
+    work(gpu)
+    raise CaseError(Outcome.NO_SOLUTION, "none", required="many")
+
+
+def compare_without_a_kernel(gpu):
+    gpu.check(gpu.array(np.ones(4)), np.ones(4))
+
+
+def overrun_unchecked(gpu):
+    out = gpu.output((8,), np.int32)
+    gpu.hip_module(Path(__file__).with_suffix(".hip")).launch("fill", 1, 64, out, 7, 64)

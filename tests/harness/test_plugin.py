@@ -1,4 +1,5 @@
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -108,6 +109,26 @@ def test_it(factor):
     ran = run_pytest(project, "test_torch.py", "--target", "gfx950")
     said = [(result.outcome, result.evidence) for result in ran.results]
     assert said == [("pass", "emulated"), ("wrong_result", "emulated")], ran.output
+
+
+def test_odd_endings(project, monkeypatch):
+    shutil.copy(ROOT / "tests/harness/marked_tests.py", project / "test_odd.py")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/doubles"))
+    monkeypatch.setenv("SERVICE_KEY", "Q1w2\\e3R4t5Y6u7I8o9")
+    ran = run_pytest(project, "test_odd.py", "--target", "gfx950")
+    by_name = {one.params["test"].partition("::test_")[2]: one for one in ran.results}
+    assert (ran.code, len(by_name)) == (1, 14)
+    for name, result in by_name.items():
+        assert (result.cause or result.outcome) == name.partition("__")[0], result.message
+    assert {name for name, one in by_name.items() if one.verdict == "as_expected"} == {
+        "pass__a_fixtures_changes_arrive",
+        "pass__and_are_undone",
+        "wrong_result__expected_by_xfail",
+    }
+    assert by_name["failed__in_setup"].location == "test_odd.py:15"
+    assert "`capsys`" in by_name["failed__unsendable_fixture"].message
+    written = b"".join(path.read_bytes() for path in ran.out.rglob("*.*") if path.is_file())
+    assert (b"Q1w2" in written, b"e3R4" in written) == (False, False)
 
 
 def test_ordinary_tests_alone_leave_no_record(project):

@@ -25,6 +25,8 @@ def _failed_kernels(results: Sequence[Result]) -> Iterator[str]:
     targets: defaultdict[tuple[KernelFailure, bool], dict[str, None]] = defaultdict(dict)
     for result in results:
         has_passed = result.outcome in WORKING
+        if result.fault:  # its own message says more than the launch's status
+            continue
         failures = msgspec.convert(result.details.get("failed_kernels", []), list[KernelFailure])
         for failure in failures:
             # A test that catches a kernel's error expects it. A program may be hiding it.

@@ -1,4 +1,5 @@
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -8,8 +9,12 @@ import venv
 
 import pytest
 
+from gfxmatrix.harness.native import zig
+from gfxmatrix.harness.native.process import run
 from gfxmatrix.matrix.outcomes import Outcome
+from tests.conftest import run_in
 from tests.harness.check.running import GFXMATRIX, PROGRAMS, gfxmatrix, results
+from tests.harness.test_runs import is_alive
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest"]
 PROJECT = PROGRAMS / "project_tests.py"
@@ -52,6 +57,8 @@ def test_a_failed_kernel_is_reported_with_what_fits(project):
     assert re.search(r"double \(.*kernels.py:6\) on gfx942\n    needs 2048 threads", printed)
     assert re.search(r"launched at .*project_tests.py:\d+ with BLOCK=64, num_warps=32", printed)
     assert "nearest that fits: num_warps=16" in printed
+    assert "SystemError" not in printed
+    assert "the program went on" not in printed  # a test that catches an error expects it
     assert by_name["wrong_result__overrun_that_the_test_ignores"].wrong == "out_of_bounds"
 
 
@@ -204,3 +211,73 @@ def test_a_run_that_stops_early_is_not_green_even_if_that_was_expected(tmp_path,
 def test_bad_commands(tmp_path, word, cause):
     assert cause in check(tmp_path, word, exits=2)
     assert not list(tmp_path.iterdir())
+
+
+# It stands in for a kernel, so that these tests need neither Triton nor PyTorch.
+LAUNCH = "from gfxmatrix.harness.virtual.journal import Kind, note; note(Kind.EXECUTED, 'k')"
+ODD_TESTS = f"""
+import pytest
+def launch(): {LAUNCH}
+@pytest.fixture
+def leaky(): yield; assert 0
+def test_pass(): launch()
+def test_failed(leaky): launch()
+@pytest.mark.xfail(reason="known")
+def test_wrong_result(): launch(); assert 0
+"""
+
+
+def test_odd_endings_and_a_command_that_repeats_one(tmp_path):
+    (tmp_path / "test_a.py").write_text(ODD_TESTS)
+    (tmp_path / "test_b.py").write_text("import absent")
+    check(tmp_path, *PYTEST, "--continue-on-collection-errors", exits=1)
+    found = {one.params["test"]: one for one in results(tmp_path)}
+    assert {name: (one.outcome, one.verdict) for name, one in found.items()} == {
+        "test_b.py": ("failed", "regression"),
+        "test_a.py::test_pass": ("pass", "as_expected"),
+        "test_a.py::test_failed": ("failed", "regression"),
+        "test_a.py::test_wrong_result": ("wrong_result", "as_expected"),
+    }
+    (tmp_path / "test_b.py").unlink()
+    failed = found["test_a.py::test_failed"]
+    again = run_in(tmp_path, *shlex.split(failed.reproduce)[1:])
+    assert [(one.id, one.location) for one in again.results] == [(failed.id, "test_a.py:5")]
+
+
+def test_each_stack_is_honoured(tmp_path):
+    (tmp_path / "rocm").mkdir()
+    matrix = 'stacks.far.launcher = "env WHERE=far"\nstacks.near.path = "rocm"\n'
+    (tmp_path / "gfxmatrix.toml").write_text(matrix + 'stacks.broken.launcher = "false"')
+    script = f"import os; {LAUNCH}; print(os.getenv('WHERE') or os.environ['ROCM_PATH'], 'ran')"
+    printed = check(tmp_path, sys.executable, "-c", script, exits=3)
+    assert ("far ran" in printed, "/rocm ran" in printed) == (True, True)
+    cases = {one.stack: one.cause or one.outcome for one in results(tmp_path)}
+    assert cases == {"far": "pass", "near": "pass", "broken": "runner_fault"}
+    options = ["--stack=far", "--require=hardware"]
+    assert "rocm ran" not in check(tmp_path, sys.executable, "-c", script, options=options, exits=3)
+
+
+def test_no_child_outlives_the_command(tmp_path):
+    script = (
+        "timeout 99 sleep 99 & echo pid $!; (setsid sleep 99 & echo pid $!); "
+        "setsid env -i sleep 99 & echo pid $!; wait"
+    )
+    printed = check(tmp_path, "sh", "-c", script, options=["--timeout=1"], exits=1)
+    pids = re.findall(r"^pid (\d+)", printed, re.MULTILINE)
+    assert (len(pids), list(filter(is_alive, pids))) == (3, [])
+
+
+def test_a_secret_on_the_command_line_is_not_written(tmp_path):
+    check(tmp_path, "sh", "-c", 'echo "no ${0#*=}"; exit 1', "--api-key=Q1w2e3R4t5", exits=1)
+    written = b"".join(path.read_bytes() for path in tmp_path.rglob("*.*") if path.is_file())
+    assert (b"no ***" in written, b"Q1w2" in written) == (True, False)
+
+
+def test_a_program_is_linked_again_when_its_library_changes(tmp_path):
+    (tmp_path / "a.hip").write_text('extern "C" int value(); int main() { return value(); }')
+    for value in (4, 5):
+        (tmp_path / "v.c").write_text(f"int value() {{ return {value}; }}")
+        run([zig.executable(), "clang", "-c", "-fPIC", tmp_path / "v.c", "-o", tmp_path / "v.o"])
+        run([zig.executable(), "ar", "rcs", tmp_path / "libv.a", tmp_path / "v.o"])
+        printed = check(tmp_path, "a.hip", options=["--flag=-L.", "--flag=-lv"], exits=1)
+        assert f"exited with status {value}" in printed

@@ -44,3 +44,30 @@ def test_each_test_gets_its_outcome(check, host):
 def test_a_failing_gpu_turns_no_test_red(check):
     found = check(*PYTEST, "-k", "works or failing_gpu", exits=3)
     assert [one.outcome for one in found] == ["pass", "runner_fault", "not_run", "not_run"]
+
+
+def logs(kernel):
+    """A program that writes to the log as a HIP runtime does when it launches this kernel."""
+    line = f":3:rocvirtual.cpp           :3115: 0123456789 us:  ShaderName : {kernel}"
+    file = "os.environ['AMD_LOG_LEVEL_FILE'] + f'_{os.getpid()}'"
+    return f"import os; print({line!r}, file=open({file}, 'a'))"
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome"),
+    [
+        (logs("gemm"), "pass"),
+        (logs("__amd_rocclr_copyBuffer"), "not_run"),
+        ("import os, time; f = open(os.environ['HOST'] + '/dev/kfd'); time.sleep(0.3)", "not_run"),
+    ],
+    ids=["launches", "only copies", "only opens the driver"],
+)
+def test_a_program_must_launch_a_kernel(check, script, outcome):
+    [result] = check("-c", script, exits=0 if outcome == "pass" else 3)
+    assert result.outcome == outcome
+
+
+def test_each_test_is_credited_with_its_own_launches(check, tmp_path):
+    (tmp_path / "test_a.py").write_text(f"def test_a(): {logs('gemm')}\ndef test_b(): pass")
+    first, second, _ = check("-m", "pytest", "test_a.py", exits=0)
+    assert (first.details, second.cause) == ({"kernels": {"gemm": 1}}, "gpu_unused")

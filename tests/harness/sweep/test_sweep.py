@@ -118,12 +118,13 @@ def test_an_autotune_list_needs_one_that_fits(sweep):
 
 def test_every_entry_of_a_tuning_file_must_fit(sweep, tmp_path):
     small, large = ({"BM": 128, "BN": 128, "BK": k} for k in (32, 256))
-    (tmp_path / "t.json").write_text(json.dumps({"1": small, "8": small, "64": large}))
-    words = ["--configs=t.json", "--target=gfx942", "--format=json"]
+    (tmp_path / "a.json").write_text(json.dumps({"1": small, "64": large}))
+    (tmp_path / "b.json").write_text(json.dumps({"8": small}))
+    words = ["--configs=a.json", "--configs=b.json", "--target=gfx942", "--format=json"]
     rows = json.loads(sweep("kernels:matmul", *ARGUMENTS, *words, exits=1))
     assert [(row["entries"], row["outcome"], row["evidence"]) for row in rows] == [
-        (["1", "8"], "pass", "compiled"),
-        (["64"], "out_of_resources", "compiled"),
+        (["a.json 1", "b.json 8"], "pass", "compiled"),
+        (["a.json 64"], "out_of_resources", "compiled"),
     ]
 
 
