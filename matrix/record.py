@@ -12,7 +12,7 @@ import msgspec
 from .cases import case_from_id
 from .errors import UsageError
 from .format1 import cause_of
-from .outcomes import Cause
+from .outcomes import UNANSWERED, Cause
 from .results import Result, unanswered
 from .targets import Target
 
@@ -21,6 +21,8 @@ MAX_LINE_BYTES = 256 << 20  # the header lists every planned case
 
 
 class Header(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """The first line of a record. docs/record.md describes each key."""
+
     format: int
     run_id: str
     started: Annotated[datetime, msgspec.Meta(tz=True)]
@@ -54,7 +56,7 @@ def new_header(planned: Iterable[str]) -> Header:
 
 
 class RecordWriter:
-    """Unbuffered, so that a killed run loses no finished case."""
+    """Appends lines to a new record. It is unbuffered, so that a killed run loses no finished case."""
 
     def __init__(self, out: Path, header: Header) -> None:
         self.path = out / "runs" / f"{header.run_id}.jsonl"
@@ -78,6 +80,8 @@ class RecordWriter:
 
 @dataclass
 class Record:
+    """A record, as read from its file."""
+
     path: Path
     header: Header
     results: list[Result]
@@ -89,6 +93,7 @@ _decode_result = msgspec.json.Decoder(Result).decode
 
 
 def read_record(path: Path) -> Record:
+    """Read a record of any format up to today's. Raise UsageError if it is not one."""
     try:
         with path.open("rb") as file:
             lines = iter(lambda: file.readline(MAX_LINE_BYTES), b"")
@@ -98,7 +103,7 @@ def read_record(path: Path) -> Record:
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
     for result in record.results:
-        if not (result.answered or result.cause):
+        if result.outcome in UNANSWERED and not result.cause:
             result.cause = cause_of(result) if record.header.format == 1 else Cause.UNKNOWN
     record.results += never_ran(record.header, record.results)
     return record
@@ -113,11 +118,13 @@ def read_header(path: Path) -> Header:
 
 
 def never_ran(header: Header, results: Iterable[Result]) -> list[Result]:
+    """Return a result for each planned case that has none."""
     finished: set[str] = set()
     parts: dict[str, list[str]] = {}
     for result in results:
         finished.add(result.id)
-        parts |= result.plan
+        if result.plan:
+            parts |= result.plan
     return [
         unanswered(case_from_id(case_id), Cause.INTERRUPTED)
         for planned in header.planned

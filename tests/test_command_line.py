@@ -2,9 +2,9 @@
 
 import errno
 import shlex
-from unittest.mock import Mock
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 

@@ -22,6 +22,7 @@ from .observation import End, Observation, Where
 from .symbols import demangled
 
 _MOST_MESSAGE = 600
+_MOST_NAME = 100
 _VAGUE = (Outcome.FAILED, Outcome.CRASH, Outcome.TIMEOUT)
 """Outcomes that name no cause, and can come from any code."""
 _FROM_THE_COMPILER = (Outcome.OUT_OF_RESOURCES, Outcome.COMPILE_ERROR)
@@ -63,7 +64,7 @@ def _outcome(seen: Observation) -> Ending:
         return _of_success(seen, own)
     if limit := _limit_behind_failure(seen, own.outcome):
         error = own.message if seen.declared else own_error(seen)
-        message = f"{error} (after a limit of gfxmatrix: {limit.detail})"
+        message = f"{error[: _MOST_MESSAGE // 2]} (after a limit of gfxmatrix: {limit.detail})"
         return not_run(Cause.FAILED_AT_LIMIT, message).with_fields({"our_limit": limit})
     return own
 
@@ -104,7 +105,7 @@ def _limit_behind_failure(seen: Observation, outcome: Outcome) -> OurLimit | Non
 def _limit_of(event: Event) -> OurLimit:
     cause = Cause(event.reason) if event.reason in OUR_LIMITS else Cause.UNKNOWN
     if event.kind is Kind.RECORDED:
-        detail = f"{event.name} was not executed: {event.detail or cause}"
+        detail = f"not executed: {event.detail or cause} (in {_short(event.name)})"
     else:
         detail = "not modelled: " + ": ".join(filter(None, [event.name, event.detail]))
     return OurLimit(cause, demangled(detail)[:_MOST_MESSAGE])
@@ -112,7 +113,8 @@ def _limit_of(event: Event) -> OurLimit:
 
 def _of_fault(event: Event) -> Ending:
     fault = Fault(event.reason) if event.reason in list(Fault) else Fault.OTHER
-    message = event.detail if event.name in event.detail else f"{event.name}: {event.detail}"
+    is_named = event.name[:_MOST_NAME] in event.detail
+    message = event.detail if is_named else f"{_short(event.name)}: {event.detail}"
     fields = Fields(fault=fault, kernel=event.name)
     fields["wrong"] = "out_of_bounds" if fault in _OUT_OF_BOUNDS else "inaccurate"
     return Ending(Outcome.WRONG_RESULT, message, fields)
@@ -120,13 +122,15 @@ def _of_fault(event: Event) -> Ending:
 
 def _of_refusal(event: Event) -> Ending:
     if event.reason == Refusal.NO_CODE:
-        return Ending(Outcome.MISSING_KERNELS, f"{event.name}: it has no code for this device")
+        return Ending(
+            Outcome.MISSING_KERNELS, f"{_short(event.name)}: it has no code for this device"
+        )
     fields = Fields(required=event.required, limit=event.limit)
     fields["resource"] = resource = "lds" if event.reason == Refusal.LDS else "threads"
     problem = needs(resource, event.required, event.limit)
     if event.reason == Refusal.LAUNCH_BOUND:
         problem = f"launched with {event.required} threads, and compiled for at most {event.limit}"
-    return Ending(Outcome.OUT_OF_RESOURCES, f"{event.name}: {problem}", fields)
+    return Ending(Outcome.OUT_OF_RESOURCES, f"{_short(event.name)}: {problem}", fields)
 
 
 def _context(seen: Observation, ending: Ending) -> Fields:
@@ -166,6 +170,12 @@ def _without_false_faults(events: Sequence[Event]) -> list[Event]:
     """After a kernel that did not execute, memory holds rubbish, and a fault proves nothing."""
     first = next((i for i, one in enumerate(events) if one.kind is Kind.RECORDED), len(events))
     return [*events[:first], *(one for one in events[first:] if one.kind is not Kind.FAULT)]
+
+
+def _short(kernel: str) -> str:
+    """Return a kernel's name for a message. A BLAS library's would fill the message alone."""
+    name = demangled(kernel)
+    return name if len(name) <= _MOST_NAME else f"{name[:_MOST_NAME]}..."
 
 
 def _first(events: Sequence[Event], kind: Kind) -> Event | None:

@@ -39,7 +39,7 @@ _NAMES_MORE_FILES = re.compile(
 )
 _KERNEL_FOLDERS = re.compile(r"rocblas|hipblaslt|hipsparselt|migraphx|\.kpack")
 _WHOLE_PACKAGES = ("gfxmatrix", "triton")  # people edit these in place
-_OTHER_PACKAGES = ("numpy", "ml_dtypes", "ziglang", "rocm.bindings.hip", "rocm.bindings.hipblaslt")
+_OTHER_PACKAGES = ("numpy", "ml_dtypes", "ziglang", "rocm.bindings.hip")
 _Answers = dict[str, Ending | None]
 """None evicts an earlier answer."""
 

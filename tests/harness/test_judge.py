@@ -151,7 +151,7 @@ def test_no_failure_is_ever_harmless(where, end, events):
 
 def test_a_limit_is_named_and_the_tests_own_error_is_kept():
     limit = judged(Where.VIRTUAL, "returns", ["large"]).fields["our_limit"]
-    assert (limit.cause, limit.detail) == ("too_large", "k was not executed: over the work limit")
+    assert (limit.cause, limit.detail) == ("too_large", "not executed: over the work limit (in k)")
     failed = judged(Where.VIRTUAL, "raises", ["recorded"])
     assert failed.message.startswith("ValueError: nan")
     assert "s_odd" in failed.message

@@ -66,7 +66,7 @@ def test_it_says_what_was_not_checked(project):
     remarks = project[0].partition("\nNot checked\n")[2]
     assert "operators ran on the CPU" in remarks
     assert "not executed: foreign" in remarks
-    assert "foreign was not executed" in project[0]
+    assert "(in foreign)" in project[0]
 
 
 def test_tests_side_by_side_keep_their_own_events(tmp_path, pytorch):
