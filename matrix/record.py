@@ -56,7 +56,7 @@ def new_header(planned: Iterable[str]) -> Header:
 
 
 class RecordWriter:
-    """Appends lines to a new record. It is unbuffered, so that a killed run loses no finished case."""
+    """Appends lines to a new record, unbuffered so that a killed run loses no finished case."""
 
     def __init__(self, out: Path, header: Header) -> None:
         self.path = out / "runs" / f"{header.run_id}.jsonl"
