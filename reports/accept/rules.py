@@ -15,6 +15,7 @@ from gfxmatrix.matrix.matching import read_match
 from gfxmatrix.matrix.outcomes import Cause, Outcome, Role, Verdict
 from gfxmatrix.matrix.results import Result
 from gfxmatrix.matrix.schema import Table
+from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
 from ..model.findings import title
 from ..model.partial import separating_rules
@@ -26,10 +27,16 @@ _ACCIDENTS = frozenset({Cause.INTERRUPTED, Cause.DESELECTED, Cause.RUNNER_FAULT,
 
 def rejudged(results: Iterable[Result], expectations: Expectations) -> list[Result]:
     """Return the results with today's expectations, leaving out probes and canaries."""
-    now = (
-        replace(one, expected=expectations.of(one)) for one in results if one.role is Role.SUPPORT
-    )
-    return [one for one in now if one.role is Role.SUPPORT]
+    judged = []
+    for result in results:
+        expected = expectations.of(result)
+        # An xfail mark is an expectation that only the record knows.
+        if result.suite in (OWN_TESTS, OWN_PROGRAM) and result.verdict is Verdict.AS_EXPECTED:
+            expected = expected or result.expected
+        now = replace(result, expected=expected)
+        if now.role is result.role is Role.SUPPORT:
+            judged.append(now)
+    return judged
 
 
 def failures(results: Iterable[Result]) -> list[Result]:

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from html import escape, unescape
 from urllib.parse import quote
 
 from gfxmatrix.matrix.outcomes import Evidence
 from gfxmatrix.matrix.target_id import file_name_of
 
-from ..model.states import LEGEND, State, Status
-from ..model.table import Cell, Table
+from ..model.report import Report
+from ..model.states import LEGEND, CellKey, State, Status
+from ..model.table import Cell
 from ..model.text import count, listed, one_line
 
 _GREEN, _AMBER, _RED, _BLUE, _GREY = "#1a7f37", "#9a6700", "#cf222e", "#0969da", "#57606a"
@@ -23,8 +24,9 @@ _COLOURS = {
 }
 
 
-def badges(table: Table) -> Iterator[tuple[str, bytes]]:
+def badges(report: Report) -> Iterator[tuple[str, bytes]]:
     """Yield the file name and the content of each badge."""
+    table = report.table
     groups: dict[tuple[str, ...], list[Cell]] = {(column.target,): [] for column in table.columns}
     for key, cell in table.cells.items():
         groups[key.target,].append(cell)
@@ -32,7 +34,7 @@ def badges(table: Table) -> Iterator[tuple[str, bytes]]:
     for names, cells in groups.items():
         words = [name for name in names if name]
         name = quote("-".join([file_name_of(names[0]), *words[1:]]), safe="").replace("%", "_")
-        yield f"{name[:200]}.svg", _svg(" ".join(words), *_summary(cells))
+        yield f"{name[:200]}.svg", _svg(" ".join(words), *_summary(cells, report.red_cells))
 
 
 def retired_badge(old: bytes) -> bytes:
@@ -41,7 +43,7 @@ def retired_badge(old: bytes) -> bytes:
     return _svg(unescape(ours[1]), "no longer tested", _GREY) if ours else old
 
 
-def _summary(cells: Sequence[Cell]) -> tuple[str, str]:
+def _summary(cells: Sequence[Cell], red: Container[CellKey]) -> tuple[str, str]:
     """Return what a badge says of some cells, and its colour."""
     answered, total = sum(cell.answered for cell in cells), sum(cell.total for cell in cells)
     coverage = f", {answered:,} of {total:,} answered" if answered < total else ""
@@ -57,8 +59,11 @@ def _summary(cells: Sequence[Cell]) -> tuple[str, str]:
         text += f" ({evidence})"
     if unexpected := sum(len(cell.unexpected) for cell in cells):
         text += f", {unexpected:,} unexpected"
-    if colour == _GREEN and (unexpected or any(cell.falls_short for cell in cells)):
+    if colour == _GREEN and (unexpected or any(c.falls_short or c.key in red for c in cells)):
         colour = _AMBER
+        coverage = coverage or ("" if unexpected else ", incomplete")
+    if dates := [cell.tested for cell in cells if cell.stale and cell.tested]:
+        coverage += f", as of {min(dates):%Y-%m-%d}"
     return text + coverage, colour
 
 

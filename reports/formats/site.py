@@ -56,7 +56,7 @@ def write_folder(out: Path, run_id: str = "", exit_code: ExitCode | None = None)
 def write_site(report: Report, out: Path) -> Path:
     """Write every format into `out`, and return the page."""
     (out / "badges").mkdir(exist_ok=True)
-    current = dict(badges(report.table))
+    current = dict(badges(report))
     for path in (out / "badges").glob("*.svg"):
         if path.name not in current:
             # Other pages may embed it, and must not go on showing an old answer.

@@ -1,6 +1,7 @@
 """Merging: the standing result of every case, after any number of nights."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 import msgspec
@@ -8,12 +9,13 @@ from msgspec.structs import replace
 
 from gfxmatrix.matrix.outcomes import UNANSWERED, Cause, Outcome
 from gfxmatrix.matrix.record import Header, Record
-from gfxmatrix.matrix.results import Result, unanswered
+from gfxmatrix.matrix.results import Result, falls_short, unanswered
 from gfxmatrix.matrix.targets import TargetTable, known_targets
 from gfxmatrix.matrix.vocabulary import RUNNER_FAULTS
 
 from .builds import Answer, commit_changes, everything_changed, same_builds, software_changes
 from .entries import HISTORY_NIGHTS, Break, Entry
+from .modules import SkippedModules
 from .nights import Source, earlier_nights, into_nights, tolerated, workflow_run
 from .states import CellKey, Status, is_plain_pass, is_unexpected, on_hardware, severity, works
 from .support import lacked_by_gpu, offered_nowhere, status_of
@@ -74,6 +76,9 @@ class Board(msgspec.Struct):
         for source in sources:
             with tolerated(self.warnings if tolerant else None):
                 asked |= self._add_record(source.read(), source)
+        attempts = (one for job in self.last.attempts.values() for one in job.values())
+        if modules := SkippedModules(attempts):
+            asked |= self._miss(list(self.cells), modules.result_for)
         runs = self.runs[first_run:]
         self.nights.append(Night(runs[0].header.started if runs else datetime.now(UTC), {}))
         self._note_statuses(asked)
@@ -98,15 +103,22 @@ class Board(msgspec.Struct):
     def miss_unasked(self, target: str, cause: Cause, why: str) -> None:
         """Count as unanswered the known cases that the last night did not ask of a target."""
         keys = [key for key in self.cells if key.target == target]
-        for cell in map(self.cells.__getitem__, keys):
-            for case_id, entry in cell.items():
-                if case_id not in self.last.before:
+        self._note_statuses(self._miss(keys, lambda old: unanswered(old, cause, why)))
+
+    def _miss(
+        self, keys: Iterable[CellKey], result_for: Callable[[Result], Result | None]
+    ) -> set[CellKey]:
+        """Give the unasked cases of these cells an unanswered result, and return their cells."""
+        changed = set()
+        for key in keys:
+            for case_id, entry in self.cells[key].items():
+                if case_id not in self.last.before and (result := result_for(entry.result)):
                     self.last.before[case_id] = entry
-                    result = unanswered(entry.result, cause, why)
                     self.last.attempts.setdefault("", {})[case_id] = result
-                    change = "missed" if entry.result.answered else "result"
-                    cell[case_id] = replace(entry, **{change: result})
-        self._note_statuses(keys)
+                    field = "missed" if entry.result.answered else "result"
+                    self.cells[key][case_id] = replace(entry, **{field: result})
+                    changed.add(key)
+        return changed
 
     def _note_statuses(self, keys: Iterable[CellKey]) -> None:
         self.nowhere, targets = offered_nowhere(self.cells), self.targets()
@@ -134,9 +146,14 @@ class Board(msgspec.Struct):
         by_cell = _by_cell(record.results)
         for key, results in by_cell.items():
             cell = self.cells.setdefault(key, {})
-            for result in results:
+            for result in results.values():
                 old = cell.get(result.id)
-                if source.may_be_old and old and old.asked == night and not _is_worse(result, old):
+                if (
+                    source.may_be_old
+                    and old
+                    and old.asked == night
+                    and not _is_worse(result, old.current)
+                ):
                     continue
                 before.setdefault(result.id, old)
                 attempts[result.id] = result
@@ -178,16 +195,22 @@ class Board(msgspec.Struct):
             same_software = not software_changes(then, now)
             if same_software and works(new.result) and not works(last.result):
                 recoveries += (night,)
-            if same_software and not commit_changes(then, now):
+            is_same = same_software and not commit_changes(then, now)
+            if is_same:
                 flips += (night,) * (2 if same_night else 1)
-            elif same_night and workflow_run(now.header) and _is_worse(last.result, new):
-                new = Entry(last.result, last.run, night)  # two stacks with no names
+            # Within a workflow run, only the same job run again takes back a failure.
+            is_retry = is_same and _is_new_attempt(then.header, now.header)
+            in_workflow = same_night and workflow_run(now.header)
+            if in_workflow and not is_retry and _is_worse(last.result, new.result):
+                new = Entry(last.result, last.run, night)
 
         if other:
             other = Entry(other.result, other.run, night)
             if self._outlasts(other, new):
                 new, other = other, new
         new.other = other
+        if old.asked == night and not same_kind and on_hardware(old.result):
+            new.missed = old.missed  # the virtual device cannot make up for tonight's GPU job
         new.flips, new.recoveries = flips[-HISTORY_NIGHTS:], recoveries[-HISTORY_NIGHTS:]
         if not works(new.result):
             new.broke = old.broke or Break(
@@ -215,21 +238,30 @@ def _is_no_news(result: Result, old: Entry | None) -> bool:
     return is_alike and old.result.evidence is result.evidence and not old.has_history
 
 
-def _is_worse(result: Result, entry: Entry) -> bool:
-    """Return whether a result is worse news than an entry. No answer is worse than a good one."""
+def _is_worse(one: Result, other: Result) -> bool:
+    """Return whether one result is worse news than another. No answer is worse than a good one."""
 
-    def rank(one: Result) -> tuple[bool, bool, int]:
-        return is_unexpected(one), not one.answered, severity(one)
+    def rank(result: Result) -> tuple[bool, bool, bool, int]:
+        return is_unexpected(result), falls_short(result), not result.answered, severity(result)
 
-    return rank(result) > rank(entry.current)
+    return rank(one) > rank(other)
 
 
-def _by_cell(results: Iterable[Result]) -> dict[CellKey, list[Result]]:
-    groups: dict[tuple[str, str, str, str], list[Result]] = {}
+def _is_new_attempt(before: Header, after: Header) -> bool:
+    """Return whether a workflow run may have been started again between two of its records."""
+    old, new = (header.environment.get("GITHUB_RUN_ATTEMPT") for header in (before, after))
+    return old is None or old != new
+
+
+def _by_cell(results: Iterable[Result]) -> dict[CellKey, dict[str, Result]]:
+    """Sort a record's results by cell and id. Of two lines for one case, the worse counts."""
+    groups: dict[tuple[str, str, str, str], dict[str, Result]] = defaultdict(dict)
     for result in results:
         if result.suite != RUNNER_FAULTS:
-            key = (result.target, result.library, result.dtype, result.stack)
-            groups.setdefault(key, []).append(result)
+            group = groups[result.target, result.library, result.dtype, result.stack]
+            first = group.setdefault(result.id, result)
+            if first is not result and not _is_worse(first, result):
+                group[result.id] = result
     return {CellKey(*key): group for key, group in groups.items()}
 
 

@@ -6,6 +6,7 @@ from gfxmatrix.matrix.results import falls_short
 from .board import Board
 from .changes import FAILURES, Kind, Pair, changed_settings, compare
 from .entries import Entry
+from .modules import SkippedModules
 
 
 class Diff:
@@ -16,7 +17,9 @@ class Diff:
         across = all(len({key.stack for key in side.cells}) == 1 for side in (old, new))
         before, after = _by_id(old, across), _by_id(new, across)
         night = len(new.nights) - 1
-        pairs = [Pair(entry.result, None) for case, entry in before.items() if case not in after]
+        modules = SkippedModules(entry.current for entry in after.values())
+        unasked = (entry.result for case, entry in before.items() if case not in after)
+        pairs = [Pair(result, modules.result_for(result)) for result in unasked]
         for case, entry in after.items():
             earlier = before[case].result if case in before else None
             if entry.missed and not (earlier and earlier.answered):

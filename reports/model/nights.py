@@ -78,8 +78,9 @@ def tolerated(warnings: list[str] | None) -> Iterator[None]:
 
 def in_order(sources: Iterable[Source]) -> list[Source]:
     """Sort runs oldest first, each once. Of two copies of a record, the longer was taken later."""
-    unique = {one.header.run_id: one for one in sorted(sources, key=lambda one: one.size)}
-    return sorted(unique.values(), key=lambda one: (one.header.started, one.header.run_id))
+    by_size = sorted(sources, key=lambda one: one.size)
+    unique = {_identity(one): one for one in by_size}
+    return [unique[key] for key in sorted(unique)]
 
 
 def into_nights(sources: Iterable[Source]) -> list[list[Source]]:
@@ -98,8 +99,8 @@ def into_nights(sources: Iterable[Source]) -> list[list[Source]]:
 
 def earlier_nights(history: Iterable[Source], tonight: Sequence[Source]) -> list[list[Source]]:
     """Sort into nights records that are known to be older than `tonight`, whatever their dates."""
-    own = {source.header.run_id for source in tonight}
-    dated, misdated = _by_date(one for one in history if one.header.run_id not in own)
+    own = {_identity(source) for source in tonight}
+    dated, misdated = _by_date(one for one in history if _identity(one) not in own)
     return _grouped(misdated) + _grouped(dated)
 
 
@@ -113,6 +114,10 @@ def nights_ending_with(sources: Iterable[Source], run_id: str) -> list[list[Sour
 
 def workflow_run(header: Header) -> str:
     return header.environment.get("GITHUB_RUN_ID", "")
+
+
+def _identity(source: Source) -> tuple[datetime, str]:
+    return source.header.started, source.header.run_id
 
 
 def _by_date(sources: Iterable[Source]) -> tuple[list[Source], list[Source]]:
@@ -147,12 +152,19 @@ def _grouped(sources: Iterable[Source]) -> list[list[Source]]:
 def _continues(night: list[Source], asked: set[int], source: Source) -> bool:
     """Return whether a run adds to a night or repeats a part of it, rather than starting anew."""
     first, command = night[0].header, source.header.command
+    is_soon = source.header.started - first.started < LONGEST_NIGHT
+    if (
+        " --job" in command
+        and is_soon
+        and all(one.header.job != source.header.job for one in night)
+    ):
+        return True  # another job of the same plan, which may ask the same of another device
     if asked.issubset(source.cases):
         return False
     is_rerun = any(command == one.header.command for one in night)
     if _NAMES_ONE_CASE.search(command) and not is_rerun:
         return True  # the command in a cell is often run the next day
-    if source.header.started - first.started >= LONGEST_NIGHT:
+    if not is_soon:
         return False
     if asked.isdisjoint(source.cases):
         return not workflow_run(first)

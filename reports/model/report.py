@@ -14,7 +14,7 @@ from .builds import same_builds
 from .changes import Change, Kind, Pair, changed_settings, compare
 from .entries import Entry
 from .findings import Finding, by_cause
-from .states import is_plain_pass, is_unexpected, on_hardware
+from .states import CellKey, cell_of, is_plain_pass, is_unexpected, on_hardware
 from .table import Table
 from .text import count, listed, one_line
 
@@ -204,6 +204,15 @@ class Report:
     @property
     def headline(self) -> str:
         return f"{self.verdict} ({self.coverage})"
+
+    @cached_property
+    def red_cells(self) -> set[CellKey]:
+        """The cells that have a part in a red verdict."""
+        findings = self.unexpected + self.lost + self.missing
+        faulty = {fault.where for fault in self._job_faults}
+        faulty |= {one.target for one in self._fault_lines if falls_short(one)}
+        red = {cell_of(result) for finding in findings for result in finding.results}
+        return red | {key for key in self.table.cells if key.target in faulty}
 
     # The rest of the board
 

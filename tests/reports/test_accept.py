@@ -137,6 +137,13 @@ def test_a_lost_answer_is_accepted_only_on_request_and_an_accident_never(path):
     assert covered(path, gone, cut_off, own("a")) == [True, False, False]
 
 
+def test_a_test_marked_xfail_needs_no_rule(path):
+    cli(
+        "accept", save(path.parent, record(own("a", expected=expected("failed")))), "--matrix", path
+    )
+    assert path.read_text() == MATRIX
+
+
 def rule(test, more='outcome = "failed"\n'):
     return f'[[expect]]\nsuite = "check"\ntest = {test}\nreason = "a bug"  # why\n{more}'
 

@@ -110,7 +110,7 @@ def test_every_reading_of_a_night_agrees_with_the_rule(history, cut):
     )
     assert (b"::error" in workflow_commands(made)) == red
 
-    svgs = {name: svg.decode() for name, svg in badges(made.table)}
+    svgs = {name: svg.decode() for name, svg in badges(made)}
     lost = {one.id for finding in made.lost for one in finding.results}
     for one in tonight:
         for svg in svgs[f"{one.target}.svg"], svgs[f"{one.target}-{one.library}.svg"]:

@@ -49,7 +49,7 @@ def test_what_ends_a_loss(tonight, tmp_path):
     nights = record(result(), TRITON), record(GONE, TRITON, day=1), record(*tonight, TRITON, day=2)
     site = reported(tmp_path, *nights, exits=0)
     assert (site.red, site.errors) == ([], [])
-    assert site.badge("gfx950-rocblas").startswith("supported") == (tonight == [result()])
+    assert (site.badge("gfx950-rocblas") == "supported (dispatched)") == (tonight == [result()])
 
 
 def test_a_library_that_was_never_there_is_not_lost(tmp_path):
@@ -79,6 +79,46 @@ def test_what_the_virtual_device_cannot_model_loses_no_answer_of_tonights_gpu():
     same = {"environment": {"GITHUB_RUN_ID": "7"}}
     virtual = record(result("not_run", cause="not_modelled"), TRITON, job="virtual", **same)
     assert report(record(result(hardware=True), job="hardware", **same), virtual).exit_code == 0
+
+
+@pytest.mark.parametrize("gpu_first", [True, False])
+def test_the_virtual_device_does_not_make_up_for_an_answer_that_the_gpu_lost(gpu_first):
+    tonight = {"environment": {"GITHUB_RUN_ID": "7"}, "day": 1}
+    jobs = [("hardware", GONE), ("virtual", result())][:: 1 if gpu_first else -1]
+    records = [record(one, TRITON, job=job, **tonight) for job, one in jobs]
+    assert report(record(result(hardware=True)), *records).verdict == "1 answer lost"
+
+
+@pytest.mark.parametrize(("attempt", "exits"), [("1", 1), ("2", 0)])
+def test_only_a_new_attempt_at_a_workflow_takes_back_its_failure(attempt, exits):
+    first, second = ({"GITHUB_RUN_ID": "7", "GITHUB_RUN_ATTEMPT": n} for n in ("1", attempt))
+    made = report(record(result("crash"), environment=first), record(result(), environment=second))
+    assert (made.exit_code, len(made.flaky)) == (exits, 1)
+
+
+def test_jobs_of_one_plan_are_one_night_outside_github_too():
+    jobs = [("virtual", result("crash")), ("hardware", result(hardware=True))]
+    records = [record(one, job=job, command=f"gfxmatrix run --job {job}") for job, one in jobs]
+    assert report(*records).exit_code == 1
+
+
+def test_a_later_line_of_a_record_does_not_take_back_a_failure():
+    assert report(record(result("crash"), result())).exit_code == 1
+
+
+@pytest.mark.parametrize(("module", "test"), [("t/a.py", "t/a.py::test_x"), ("t.a", "t.a.test_x")])
+def test_the_tests_of_a_module_that_now_skips_itself_are_lost(module, test, tmp_path):
+    def own(name, outcome="pass"):
+        return result(outcome, suite="check", params={"test": name})
+
+    save(tmp_path / "first", first := record(own(test), own("t/ab.py::test_deleted"), TRITON))
+    for day in 1, 2:
+        site = reported(
+            tmp_path, *[first][day - 1 :], record(own(module, "not_run"), TRITON, day=day), exits=3
+        )
+        assert site.headline.startswith("1 answer lost")
+    tonight = save(tmp_path / "new", record(own(module, "not_run"), TRITON, day=3))
+    assert test in cli("diff", tmp_path / "first", tonight, exits=3).stdout
 
 
 FUTURE = (datetime.now(UTC) - START).days + 400
@@ -142,8 +182,25 @@ def night(tmp_path):
     return run
 
 
-def job(target, *dtypes):
-    return record(*(result(target=target, dtype=dtype) for dtype in dtypes), job=target, day=1)
+def job(target, *dtypes, outcome="pass", day=1, **header):
+    results = (result(outcome, target, dtype=dtype) for dtype in dtypes)
+    return record(*results, job=target, day=day, **header)
+
+
+def test_an_earlier_workflows_record_does_not_stand_in_for_a_silent_job(night):
+    old = job("gfx942", "fp16", "bf16", environment={"GITHUB_RUN_ID": "99"})
+    new = job("gfx950", "fp16", "bf16", environment={"GITHUB_RUN_ID": "100"})
+    assert "gfx942 delivered no record" in night(old, new, exits=3).summary
+
+
+def test_a_jobs_record_from_the_future_does_not_overrule_tonights(night):
+    jobs = job("gfx942", "fp16", "bf16", outcome="crash"), job("gfx950", "fp16", "bf16")
+    night(*jobs, job("gfx942", "fp16", "bf16", day=FUTURE), exits=1)
+
+
+def test_no_badge_of_a_job_that_fell_short_is_green(night):
+    site = night(job("gfx942", "fp16", "bf16"), job("gfx950", "fp16", "bf16"), cases=3, exits=3)
+    assert site.badge("gfx942-rocblas") == "supported (dispatched), incomplete"
 
 
 def test_a_job_that_ran_less_than_its_plan_is_red(night):
