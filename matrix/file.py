@@ -41,6 +41,7 @@ class Matrix:
     dtypes: list[str] | None = None
     timeout: float = 0
     probe_timeout: float = 0
+    lease_timeout: float = 0
     work_limit: int = 0
     grids: dict[str, list[Grid]] = field(default_factory=dict)
     gemms: list[Path] = field(default_factory=list)
@@ -204,8 +205,19 @@ def _stack(stack: schema.Stack, folder: Path) -> schema.Stack:
         raise UsageError(f"launcher: {error}.") from error
     if stack.emulator and not launcher:
         raise UsageError("an emulator needs a launcher.")
+    if release := str(stack.release):
+        _check_release(release)
+        if stack.path or launcher or stack.python:
+            raise UsageError("a fetched `release` cannot have a path, a launcher or a python.")
+    elif stack.url or stack.source != schema.Stack().source:
+        raise UsageError("`source` and `url` need a `release`.")
     path = str((folder / os.path.expanduser(stack.path)).absolute()) if stack.path else ""
-    return msgspec.structs.replace(stack, path=path, launcher=tuple(launcher))
+    return msgspec.structs.replace(stack, path=path, launcher=tuple(launcher), release=release)
+
+
+def _check_release(release: str) -> None:
+    if not re.fullmatch(schema.RELEASE, release, re.ASCII):
+        raise UsageError(f"release: {release!r} is not a release, such as 7.2 or 7.2.4.")
 
 
 def _module_or_file(text: str, folder: Path) -> str:
@@ -234,6 +246,7 @@ def _choose(matrix: Matrix, file: MatrixFile) -> None:
                 setattr(matrix, key, vocabulary.names(kind, given))
     matrix.timeout = file.timeout or matrix.timeout
     matrix.probe_timeout = file.probe_timeout or matrix.probe_timeout
+    matrix.lease_timeout = file.lease_timeout or matrix.lease_timeout
     matrix.work_limit = file.work_limit or matrix.work_limit
     if file.plan is not None:
         with located("plan"):

@@ -13,6 +13,7 @@ from .outcomes import Role
 Table = dict[str, Any]
 Names = str | list[str]
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=7 * 24 * 3600)]
+RELEASE = r"\d{1,4}(\.\d{1,4}){0,2}"
 _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 
 
@@ -48,6 +49,17 @@ class Stack(msgspec.Struct, frozen=True):
     launcher: str | tuple[str, ...] = ()
     python: str = ""
     emulator: bool = False
+    release: str | int = ""
+    """In place of a path: the release that `gfxmatrix stack add` fetches."""
+    source: Literal["debian", "amd"] = "debian"
+    url: str = ""
+    container: str | None = None
+    """The image of this stack's hosted jobs, in place of the plan's."""
+
+    def add_arguments(self, target: str) -> list[str]:
+        """Return the arguments with which `gfxmatrix stack add` fetches this stack."""
+        words = [str(self.release), "--from", self.source, "--target", target]
+        return [*words, "--url", self.url] if self.url else words
 
 
 class PlanSettings(msgspec.Struct, frozen=True):
@@ -86,6 +98,7 @@ class MatrixFile(msgspec.Struct):
     suites: Names | None = None
     timeout: Seconds | None = None
     probe_timeout: Seconds | None = None
+    lease_timeout: Seconds | None = None
     work_limit: Annotated[int, msgspec.Meta(gt=0, le=10**15)] | None = None
     gemms: Names | None = None
     expectations: Names = []

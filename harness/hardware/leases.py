@@ -9,15 +9,14 @@ from pathlib import Path
 from ..common.failures import RunnerFaultError
 from .topology import Gpu, system_path
 
-_MOST_WAIT_SECONDS = 6 * 3600
 _POLL_SECONDS = 0.1
 
 
 class Lease:
-    """A file lock, so the kernel releases it however we end."""
+    """Sole use of one GPU. It is a file lock, so the kernel releases it however we end."""
 
     def __init__(self, gpu: Gpu) -> None:
-        """Raises BlockingIOError if someone else has the GPU."""
+        """Take the GPU, or raise BlockingIOError if someone else has it."""
         self.gpu = gpu
         # Every user of a GPU can open its render node. Containers that are given their own copy
         # of the node must share a folder instead.
@@ -39,9 +38,9 @@ class Lease:
         self._file.close()
 
 
-def lease_any(gpus: Sequence[Gpu]) -> Lease:
+def lease_any(gpus: Sequence[Gpu], seconds: float) -> Lease:
     """Wait for one to be free. Hold no other lease meanwhile, or two runs can deadlock."""
-    deadline = time.monotonic() + _MOST_WAIT_SECONDS
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         for gpu in gpus:
             try:
@@ -49,5 +48,8 @@ def lease_any(gpus: Sequence[Gpu]) -> Lease:
             except BlockingIOError:
                 continue
         time.sleep(_POLL_SECONDS)
-    hours = _MOST_WAIT_SECONDS // 3600
-    raise RunnerFaultError("busy", f"another gfxmatrix run has held every GPU for {hours} hours.")
+    raise RunnerFaultError(
+        "busy",
+        f"other gfxmatrix runs have held every GPU for {seconds:g} s. End them, or raise "
+        "lease_timeout in the matrix file.",
+    )

@@ -1,13 +1,16 @@
 """Chooses hardware or the virtual device for a target, from what the kernel driver lists."""
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gfxmatrix.matrix.schema import Stack
 
 from ..common.failures import RunnerFaultError
+from ..rocm.fetched import FetchedStack, fetched_stacks, find_fetched
+from ..rocm.installation import ROOT_VARIABLES
 from . import topology
 from .platform import platform_of
 from .topology import Gpu
@@ -22,6 +25,8 @@ class Placement:
     gpus: tuple[Gpu, ...] = ()
     """The GPUs to choose among. There are none when a launcher provides the device."""
     fault: RunnerFaultError | None = None
+    fetched: FetchedStack | None = None
+    """The fetched release that provides ROCm, if one does."""
 
     @property
     def platform(self) -> dict[str, str]:
@@ -30,30 +35,80 @@ class Placement:
 
 
 def place(target_id: str, device: str, stack: Stack | None = None) -> Placement:
-    """`device` is auto, hardware or virtual. This starts no runtime, so it cannot hang."""
-    if stack and stack.path and not stack.launcher and not os.path.isdir(stack.path):
+    """Decide where a target runs, and on which ROCm. This starts no runtime, so it cannot hang.
+
+    `device` is auto, hardware or virtual.
+    """
+    stack, processor = stack or Stack(), target_id.partition(":")[0]
+    try:
+        _check_path(stack)
+        fetched = _named_release(stack, processor)
+    except RunnerFaultError as fault:
+        return Placement("a stack that is missing", fault=fault)
+    placement = _choose_device(processor, device, stack)
+    if placement.virtual and not fetched and (fetched := _added_last(stack, processor)):
+        placement = replace(placement, description=f"{placement.description}, with {fetched.name}")
+    return replace(placement, fetched=fetched)
+
+
+def _check_path(stack: Stack) -> None:
+    if stack.path and not stack.launcher and not os.path.isdir(stack.path):
         message = f"there is no folder {stack.path}. Mend the stack's path, or install ROCm there."
-        return Placement("a stack that is missing", fault=RunnerFaultError("no_stack", message))
-    if stack and stack.emulator and device != "virtual":
+        raise RunnerFaultError("no_stack", message)
+
+
+def _named_release(stack: Stack, processor: str) -> FetchedStack | None:
+    if not stack.release:
+        return None
+    fetched = find_fetched(str(stack.release), stack.source)
+    if not (fetched and fetched.serves(processor)):
+        command = shlex.join(["gfxmatrix", "stack", "add", *stack.add_arguments(processor)])
+        message = f"ROCm {stack.release} has not been fetched for {processor}. Run: {command}"
+        raise RunnerFaultError("no_stack", message)
+    return fetched
+
+
+def _added_last(stack: Stack, processor: str) -> FetchedStack | None:
+    """Return the fetched stack that serves when nobody has named an installation.
+
+    Never one that was fetched without the target's kernels, which would look like a gap in ROCm.
+    """
+    named = (stack.path, stack.launcher, stack.python, *map(os.getenv, ROOT_VARIABLES))
+    serving = (one for one in fetched_stacks() if one.serves(processor))
+    return None if any(named) else next(serving, None)
+
+
+def _choose_device(processor: str, device: str, stack: Stack) -> Placement:
+    if stack.emulator and device != "virtual":
         return Placement("the launcher's emulator")
     if device == "virtual":
         return Placement("the virtual device", virtual=True)
-    processor = target_id.partition(":")[0]
     listed = topology.listed_gpus()
     if not any(gpu.processor == processor for gpu in listed):
         if device == "auto" and os.environ.get("RUNNER_ENVIRONMENT") != "self-hosted":
-            return Placement("the virtual device (this machine has no such GPU)", virtual=True)
-        if stack and stack.launcher and not listed:
+            why = "this machine has no such GPU"
+            if withheld := topology.withheld_gpus():
+                why = f"this container was started without {withheld} of the host's GPUs"
+            return Placement(f"the virtual device ({why})", virtual=True)
+        if stack.launcher and not listed:
             return Placement("hardware, through the launcher")
     try:
         gpus = usable_gpus(processor, listed)
     except RunnerFaultError as fault:
         return Placement("no usable hardware", fault=fault)
-    return Placement(f"hardware ({len(gpus)} GPU{'s' * (len(gpus) > 1)})", gpus=tuple(gpus))
+    count = "1 GPU" if len(gpus) == 1 else f"{len(gpus)} GPUs"
+    return Placement(f"hardware ({count})", gpus=tuple(gpus))
 
 
 def usable_gpus(processor: str, listed: Sequence[Gpu]) -> list[Gpu]:
     kfd = topology.system_path("dev/kfd")
+    ours = [gpu for gpu in listed if gpu.processor == processor]
+    if not ours and (withheld := topology.withheld_gpus()):
+        raise RunnerFaultError(
+            "no_devices",
+            f"this container was started without {withheld} of the host's GPUs, and has no "
+            f"{processor}. Start it with --device /dev/kfd --device /dev/dri.",
+        )
     if not listed:
         raise RunnerFaultError(
             "no_driver",
@@ -66,7 +121,6 @@ def usable_gpus(processor: str, listed: Sequence[Gpu]) -> list[Gpu]:
             "the driver lists GPUs, but /dev/kfd is missing. Start the container with "
             "--device /dev/kfd --device /dev/dri.",
         )
-    ours = [gpu for gpu in listed if gpu.processor == processor]
     if not ours:
         have = ", ".join(
             f"{n} × {name}" for name, n in Counter(g.processor for g in listed).items()
@@ -83,6 +137,12 @@ def usable_gpus(processor: str, listed: Sequence[Gpu]) -> list[Gpu]:
             f"no permission: this user cannot open /dev/kfd or /dev/dri/renderD"
             f"{ours[0].render_minor}. Add the user to the groups render and video, and log in "
             "again. A container also needs --device /dev/dri.",
+        )
+    if forbidden := next(filter(topology.is_forbidden, listed), None):
+        raise RunnerFaultError(
+            "no_permission",
+            f"no permission: this user cannot open /dev/dri/renderD{forbidden.render_minor}, and "
+            "the runtime then starts on no GPU. Add the user to the group that owns that file.",
         )
     visible = [gpu for gpu in topology.visible_gpus(listed, os.environ) if gpu in ours]
     if not visible:
@@ -101,7 +161,7 @@ def overrides() -> str:
 
 
 def describe(descriptions: dict[str, str]) -> str:
-    """One line for the devices of many targets."""
+    """Return one line for the devices of many targets."""
     together: dict[str, list[str]] = {}
     for target, description in descriptions.items():
         together.setdefault(description, []).append(target)

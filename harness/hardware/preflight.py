@@ -8,7 +8,9 @@ from gfxmatrix.matrix.target_id import split_features
 from ..common.messages import Ending, Setup
 from .topology import Gpu
 
-_LEAST_FREE_SHARE = 0.5
+VRAM_HELD = "vram_held"
+# A GPU is busy only when it is below both. The largest real GEMMs need a few GiB.
+_LEAST_FREE_SHARE, _LEAST_FREE_BYTES = 0.5, 16 << 30
 
 
 def find_problem(ending: Ending, setup: Setup, gpu: Gpu | None) -> tuple[str, str] | None:
@@ -29,6 +31,11 @@ def find_problem(ending: Ending, setup: Setup, gpu: Gpu | None) -> tuple[str, st
         )
     if "target_id" in facts and (problem := _unlike_request(facts, setup)):
         return problem
+    if problem := facts.get("no_compiler"):
+        return "no_compiler", (
+            f"no compiler here builds a test kernel for {setup.target.name}: {problem}. The GPU "
+            "may be healthy. Install ROCm's compiler (hipcc), of a release that knows this GPU."
+        )
     if ending.outcome is Outcome.TIMEOUT:
         return "hung", (
             f"the GPU is hung: {ending.message}. Read dmesg, then reset it "
@@ -61,8 +68,9 @@ def _unlike_request(facts: dict[str, Any], setup: Setup) -> tuple[str, str] | No
             f"right, correct the table with [define.target.{setup.target.name}] in the matrix file."
         )
     # An integrated GPU shares its memory with everything else that the machine runs.
-    if not facts["integrated"] and facts["free_bytes"] < _LEAST_FREE_SHARE * facts["total_bytes"]:
-        return "vram_held", (
+    needed = min(_LEAST_FREE_SHARE * facts["total_bytes"], _LEAST_FREE_BYTES)
+    if not facts["integrated"] and facts["free_bytes"] < needed:
+        return VRAM_HELD, (
             f"another job holds its VRAM: {facts['free_bytes'] / 2**30:.1f} of "
             f"{facts['total_bytes'] / 2**30:.1f} GiB are free. Find it with amd-smi process."
         )

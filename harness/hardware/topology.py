@@ -1,5 +1,7 @@
 """The GPUs that the kernel driver lists, and which of them the environment leaves visible."""
 
+import ctypes
+import errno
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -40,22 +42,42 @@ class Gpu:
 
 
 def system_path(path: str) -> Path:
-    """A path under /sys or /dev. GFXMATRIX_SYSROOT moves both, for hosts mounted elsewhere."""
+    """Return a path of the host, such as /sys or /dev. GFXMATRIX_SYSROOT moves them all."""
     return Path(os.environ.get("GFXMATRIX_SYSROOT", "/"), path)
 
 
 def listed_gpus() -> list[Gpu]:
-    nodes = system_path("sys/class/kfd/kfd/topology/nodes").glob("[0-9]*/properties")
-    gpus = []
-    for path in sorted(nodes, key=lambda path: int(path.parent.name)):
+    nodes = _nodes().items()
+    return [_gpu(node, facts) for node, facts in nodes if facts and facts.get("simd_count")]
+
+
+def withheld_gpus() -> int:
+    """Count the GPUs that the driver will not describe, since this container was not given them."""
+    return sum(facts is None for facts in _nodes().values())
+
+
+def is_forbidden(gpu: Gpu) -> bool:
+    """Tell whether the GPU's render node is there, and its owner and mode shut this user out.
+
+    The runtime passes over a node that is missing or that a container withholds. But one of these
+    makes it fail to start, on every GPU.
+    """
+    path = os.fsencode(system_path(f"dev/dri/renderD{gpu.render_minor}"))
+    failed = ctypes.CDLL(None, use_errno=True).access(path, os.R_OK | os.W_OK)
+    return bool(failed) and ctypes.get_errno() == errno.EACCES  # os.access does not say why
+
+
+def _nodes() -> dict[int, dict[str, int] | None]:
+    """Return the properties of each CPU and GPU, or None where we may not read them."""
+    paths = system_path("sys/class/kfd/kfd/topology/nodes").glob("[0-9]*/properties")
+    nodes: dict[int, dict[str, int] | None] = {}
+    for number, path in sorted((int(path.parent.name), path) for path in paths):
         try:
             lines = path.read_text().splitlines()
-        except PermissionError:  # the driver hides GPUs that belong to another container
-            continue
-        facts = {name: int(value) for name, value in map(str.split, lines)}
-        if facts.get("simd_count"):  # a CPU has none
-            gpus.append(_gpu(int(path.parent.name), facts))
-    return gpus
+            nodes[number] = {name: int(value) for name, value in map(str.split, lines)}
+        except PermissionError:
+            nodes[number] = None
+    return nodes
 
 
 def _gpu(node: int, facts: Mapping[str, int]) -> Gpu:
@@ -76,7 +98,7 @@ def _gpu(node: int, facts: Mapping[str, int]) -> Gpu:
 
 
 def unlisted_targets() -> list[Target]:
-    """This machine's GPUs that our table lacks, as the driver describes them."""
+    """Return this machine's GPUs that our table lacks, as the driver describes them."""
     return [
         Target(
             name=gpu.processor,
@@ -89,7 +111,7 @@ def unlisted_targets() -> list[Target]:
 
 
 def visible_gpus(gpus: Sequence[Gpu], environment: Mapping[str, str]) -> list[Gpu]:
-    """The masks stack: HIP's counts among the GPUs that ROCr's left."""
+    """Apply the masks. They stack: HIP's counts among the GPUs that ROCr's left."""
     visible = [gpu for gpu in gpus if gpu.accessible]
     if ROCR_MASK in environment:
         tokens = [token.strip().upper() for token in environment[ROCR_MASK].split(",")]
@@ -114,7 +136,7 @@ def _masked(gpus: Sequence[Gpu], tokens: Sequence[str], repeat_ends_list: bool) 
 
 
 def only(gpu: Gpu, gpus: Sequence[Gpu]) -> dict[str, str | None]:
-    """The changes to an environment that leave one GPU visible. None removes a variable."""
+    """Return the changes to an environment that leave one GPU visible. None removes a variable."""
     usable = [one for one in gpus if one.accessible]
     if gpu not in usable:
         message = f"{gpu.identity}: the driver no longer lists it. Read dmesg, then reboot."

@@ -13,6 +13,7 @@ from pathlib import Path
 from .builds import identify
 
 HIP = "amdhip64"
+ROOT_VARIABLES = ("ROCM_PATH", "ROCM_HOME")
 MULTIARCH_FOLDER = f"lib/{sysconfig.get_config_var('MULTIARCH')}"
 _LIBRARY_FOLDERS = ("lib", "lib64", MULTIARCH_FOLDER, ".")
 _Folders = tuple[Path, ...]
@@ -70,7 +71,7 @@ def rocm_of_pytorch() -> str:
 
 
 def _candidates(processor: str) -> Iterator[_Folders]:
-    for variable in ("ROCM_PATH", "ROCM_HOME"):
+    for variable in ROOT_VARIABLES:
         if root := os.environ.get(variable):
             yield _folders(Path(root), processor)
     for packages in map(Path, sys.path):

@@ -94,7 +94,7 @@ class AnswerCache:
 
     @cached_property
     def _uses_our_compiler(self) -> bool:
-        return find_toolchain().installed is None
+        return find_toolchain(self._stack.path).installed is None
 
     @cached_property
     def _known(self) -> _Answers:

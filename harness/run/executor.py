@@ -88,7 +88,12 @@ class Executor:
         if (key := (case.stack, case.target, is_users)) not in self._seats:
             stack = self._matrix.vocabulary.stacks.get(case.stack, Stack())
             self._seats[key] = Seat(
-                self._matrix, case.target, self._device, stack, lambda f: self._report(f, case)
+                self._matrix,
+                case.target,
+                self._device,
+                stack,
+                lambda f: self._report(f, case),
+                users_code=is_users,
             )
         variables = read_by_libraries(call.environment)
         if (seat := self._seats[key]) is not self._seat:

@@ -12,10 +12,12 @@ from gfxmatrix.matrix.selectors import select
 
 from ..common import cache
 from ..common.failures import RunnerFaultError
+from ..compiler.toolchain import find_toolchain
 from ..hardware import topology
 from ..hardware.leases import Lease
+from ..rocm.fetched import fetched_stacks
 from ..rocm.installation import HIP, find_installation
-from ..run.seat import Seat, probed_worker
+from ..run.seat import Seat
 
 _LIBRARIES = (HIP, "rocblas", "hipblaslt", "hipsparselt", "migraphx_c")
 
@@ -47,18 +49,29 @@ def _software() -> Iterator[Finding]:
     installation = find_installation()
     for name in _LIBRARIES:
         yield Finding(name, str(installation.find(name) or "not installed"))
+    if versions := installation.versions:
+        yield Finding("ROCm", ", ".join(f"{name} {value}" for name, value in versions.items()))
+    for stack in fetched_stacks():
+        yield Finding("fetched", f"{stack.name} in {stack.folder}")
+    if not (installation.find("rocblas") or fetched_stacks()):
+        yield Finding("fetched", "nothing. `gfxmatrix stack add` fetches ROCm's libraries.")
+    yield Finding("compiler", str(find_toolchain().installed or "gfxmatrix's own"))
+    # AMD's builds of Triton go by other names, such as pytorch-triton-rocm.
+    providers = metadata.packages_distributions()
     for name in ("triton", "torch"):
-        found = next(iter(metadata.distributions(name=name)), None)
-        yield Finding(name, found.version if found else "not installed")
+        found = [f"{one} {metadata.version(one)}" for one in dict.fromkeys(providers.get(name, ()))]
+        yield Finding(name, ", ".join(found) or "not installed")
     yield Finding("cache", str(cache.cache_root()))
 
 
 def _devices(matrix: Matrix, target_id: str, device: str, stack: Stack) -> Iterator[Finding]:
     seat = Seat(matrix, target_id, device, stack, report=lambda _: None)
+    if platform := seat.placement.platform:
+        yield Finding(target_id, "; ".join(f"{name} {value}" for name, value in platform.items()))
     if seat.placement.fault:
         yield Finding(target_id, seat.placement.fault.message, healthy=False)
     elif not seat.placement.gpus:
-        yield _probe(matrix, seat, None)
+        yield _probe(seat, None)
     for gpu in seat.placement.gpus:
         try:
             lease = Lease(gpu)
@@ -68,12 +81,12 @@ def _devices(matrix: Matrix, target_id: str, device: str, stack: Stack) -> Itera
             yield Finding(target_id, fault.message, healthy=False)
         else:
             with closing(lease):
-                yield _probe(matrix, seat, gpu)
+                yield _probe(seat, gpu)
 
 
-def _probe(matrix: Matrix, seat: Seat, gpu: topology.Gpu | None) -> Finding:
+def _probe(seat: Seat, gpu: topology.Gpu | None) -> Finding:
     try:
-        worker, facts = probed_worker(seat.setup(gpu), seat.stack, gpu, matrix.probe_timeout)
+        worker, facts = seat.probed_worker(gpu)
     except RunnerFaultError as fault:
         return Finding(seat.target_id, fault.message, healthy=False)
     worker.close()

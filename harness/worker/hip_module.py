@@ -3,6 +3,8 @@
 import ctypes
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from gfxmatrix.matrix.outcomes import Cause, Outcome
 from ..common.failures import CaseError, not_installed
 from ..compiler.bundled import CompilerMissing
 from ..compiler.device_code import compile_device
+from ..compiler.toolchain import Toolchain, find_toolchain, using
 from ..emulator.from_ir.build import Unreadable
 from ..native.process import CompileError
 from ..rocm.hip import api, checked
@@ -33,8 +36,7 @@ class HipModule:
         except CompilerMissing as error:
             raise not_installed("a HIP compiler", str(error)) from error
         except CompileError as error:
-            outcome, message, fields = error.explained()
-            raise CaseError(outcome, message, **fields) from error
+            raise _explained(error, target) from error
         # HIP keeps the pointer, and reads the code object again when it first needs a kernel.
         self._code_object = code.code_object.read_bytes()
         self._handle = checked(api.hipModuleLoadData, self._code_object)
@@ -57,11 +59,45 @@ class HipModule:
         checked(api.hipModuleLaunchKernel, function, *shape, lds, None, pointers.ctypes.data, None)
 
 
+def _explained(error: CompileError, target: str) -> CaseError:
+    """Blame the source, unless this compiler cannot build anything for the target."""
+    outcome, message, fields = error.explained()
+    toolchain = find_toolchain()
+    if toolchain.bare:
+        return CaseError(outcome, message, **fields)
+    if not _compiles("probe.hip", target, replace(toolchain, bare=True)):
+        if not toolchain.installed:
+            message = f"gfxmatrix's own compiler lacks {target}. Install ROCm's (hipcc)."
+            return CaseError(Outcome.NOT_RUN, message, cause=Cause.NO_COMPILER, **fields)
+    elif toolchain.installed and not _compiles("headers.hip", target, toolchain):
+        message = (
+            f"{toolchain.installed} cannot compile HIP's own headers: {message}. Install the C++ "
+            "headers of this machine's newest GCC (such as libstdc++-14-dev) and ROCm's "
+            "development packages, or set GFXMATRIX_COMPILER=bundled."
+        )
+        return CaseError(Outcome.NOT_RUN, message, cause=Cause.LOAD_ERROR, **fields)
+    return CaseError(outcome, message, **fields)
+
+
 @cache
+def _compiles(name: str, target: str, toolchain: Toolchain) -> bool:
+    with using(toolchain), suppress(CompileError):
+        compile_device(Path(__file__).with_name(name), target)
+        return True
+    return False
+
+
 def load(
     source: Path, target: str, flags: tuple[str, ...], virtual: ctypes.CDLL | None
 ) -> HipModule | CaseError:
-    """A failure is returned, so that it is remembered too."""
+    """Compile and load a file once. A failure is returned, so that it is remembered too."""
+    return _load(source, target, flags, virtual, find_toolchain())
+
+
+@cache
+def _load(
+    source: Path, target: str, flags: tuple[str, ...], virtual: ctypes.CDLL | None, _: Toolchain
+) -> HipModule | CaseError:
     try:
         return HipModule(source, target, flags, virtual)
     except CaseError as error:

@@ -5,15 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
+from ..common.failures import CaseError
+from ..compiler.toolchain import Toolchain, find_toolchain, using
 from ..hardware.placement import overrides
 from ..rocm.hip import api, checked
 from .device import Device
+from .hip_module import HipModule
 
+_SOURCE = Path(__file__).with_suffix(".hip")
 _GROUPS, _THREADS = 64, 256
 
 
 def probe(gpu: Device) -> None:
-    """Notes what it finds as it goes, so that the controller knows how far a hang got."""
+    """Check the device, noting each finding at once, so that a hang shows how far it got."""
     gpu.note(details={"override": overrides(), "has_runtime": gpu.runtime is not None})
     if gpu.runtime is None:
         return
@@ -45,10 +49,25 @@ def _text(name: bytes | str) -> str:
     return os.fsdecode(name).partition("\0")[0]
 
 
+def _test_kernel(gpu: Device) -> HipModule | None:
+    """Compile with whichever compiler can, and no header: a broken compiler is no broken GPU."""
+    problem = ""
+    for clang in dict.fromkeys([None, find_toolchain().installed]):
+        try:
+            with using(Toolchain(clang, bare=True)):
+                # Every ROCm from 6 loads version 5, and a newer compiler would choose 6.
+                return gpu.hip_module(_SOURCE, ["-mcode-object-version=5"])
+        except CaseError as error:
+            problem = error.message
+    gpu.note(details={"no_compiler": problem})
+    return None
+
+
 def _launch(gpu: Device) -> None:
     # A new one each time, so that an earlier probe's output cannot pass for ours.
     seed = np.uint32(int.from_bytes(os.urandom(4)))
-    module = gpu.hip_module(Path(__file__).with_suffix(".hip"))
+    if not (module := _test_kernel(gpu)):
+        return
     out = gpu.output((_GROUPS * _THREADS,), np.uint32)
     module.launch("probe", _GROUPS, _THREADS, out, seed)
     gpu.check(out, np.arange(out.shape[0], dtype=np.uint32) * np.uint32(2654435761) + seed)

@@ -18,7 +18,7 @@ _OPTION = re.compile(r"--?([A-Za-z]\w*)(?:=(.*))?")
 _PROFILE_VALUE = re.compile(r"(\w+) *: *([^,]*)")
 _TUNABLE_OP = re.compile(
     r"(?P<op>Gemm|GemmAndBias|GemmStridedBatched|ScaledGemm)TunableOp_(?P<types>[\w:<>]+)"
-    r"_(?P<trans>[NT]{2})[\"']?[,;\t(] *[\"']?(?P<trans_again>[nt]{2})"
+    r"_(?P<trans>[NT]{2})[\"' ]*[,;\t(][\"' ]*(?P<trans_again>[nt]{2})"
     r"_(?P<m>\d+)_(?P<n>\d+)_(?P<k>\d+)"
     r"(?:_B_(?P<batch_count>\d+))?(?:_ld_(?P<lda>\d+)_(?P<ldb>\d+)_(?P<ldc>\d+))?"
     r"(?:_rw_(?P<by_row>[01]))?(?:_bias_(?P<bias_type>\w+))?(?!\w)",

@@ -24,6 +24,35 @@ def work(gpu, value=7, count=64, threads=64):
     gpu.check(out, np.full(64, 7))
 
 
+def on_another_stream(gpu, wait_before=True, wait_after=True):
+    """As MIGraphX works: on a stream that neither waits for the null stream nor holds it up."""
+    out = gpu.output((64,), np.int32)
+    if wait_before:
+        gpu.synchronize()
+    fill_on_another_stream(gpu, out, 7, 64)
+    if wait_after:
+        gpu.synchronize()
+    assert (out.read() == 7).all()
+
+
+def fill_on_another_stream(gpu, out, value, count):
+    stream, kernel = ctypes.c_void_p(), ctypes.c_void_p()
+    module = ctypes.c_void_p(int(gpu.hip_module(Path(__file__).with_suffix(".hip"))._handle))
+    gpu.runtime.hipStreamCreateWithFlags(ctypes.byref(stream), 1)
+    gpu.runtime.hipModuleGetFunction(ctypes.byref(kernel), module, b"fill")
+    values = ctypes.c_void_p(out.address), ctypes.c_int(value), ctypes.c_int(count)
+    arguments = (ctypes.c_void_p * 3)(*map(ctypes.addressof, values))
+    gpu.runtime.hipModuleLaunchKernel(kernel, 1, 1, 1, 64, 1, 1, 0, stream, arguments, None)
+
+
+def launch_too_soon(gpu):
+    on_another_stream(gpu, wait_before=False)
+
+
+def read_too_soon(gpu):
+    on_another_stream(gpu, wait_after=False)
+
+
 def slow(gpu):
     time.sleep(0.1)
     work(gpu)

@@ -1,9 +1,11 @@
 /* Poses as a real HIP runtime. It is the virtual one, as the GPU that ROCR_VISIBLE_DEVICES names,
-   with the faults that files in that GPU's folder ask for. */
+   with the faults that files in that GPU's folder ask for. host_streams.h makes it asynchronous. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "host_streams.h"
 
 static char *file(const char *name) {
   static char path[4096];
@@ -33,17 +35,20 @@ int hipDeviceSynchronize(void) {
     fputs("Memory access fault by GPU node-1 (Agent handle: 0x1) on address 0x2.\n", stderr);
     abort();
   }
+  finish_null_stream();
+  finish_other_streams();
   return 0;
 }
 
 int hipMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
   *total_bytes = 288ull << 30;
-  *free_bytes = is("full") ? 3ull << 30 : *total_bytes;
+  *free_bytes = is("full") ? 3ull << 30 : is("shared") ? 100ull << 30 : *total_bytes;
   return 0;
 }
 
 int hipMemcpy(char *to, const char *from, size_t size) {
-  int error = ((int (*)(void *, const void *, size_t))dlsym(RTLD_NEXT, "hipMemcpy"))(to, from, size);
+  finish_null_stream();
+  int error = VIRTUAL(hipMemcpy)(to, from, size);
   if (is("lying") && size > 8192) to[100] ^= 1;
   return error;
 }

@@ -57,7 +57,9 @@ class _TargetRun:
         self._check, self._case, self._recorder = check, case, recorder
         self._expectations = Expectations(matrix.expectations)
         stack = matrix.vocabulary.stacks.get(case.stack, Stack())
-        self._seat = Seat(matrix, case.target, check.device, stack, self._report_fault)
+        self._seat = Seat(
+            matrix, case.target, check.device, stack, self._report_fault, users_code=True
+        )
         self._virtual = self._seat.placement.virtual
         self._tests = PytestResults(case, check.is_pytest, recorder)
         self._test_events: list[Event] = []

@@ -1,0 +1,1 @@
+"""Fetches a ROCm release into the cache, as any user."""
