@@ -74,6 +74,9 @@ def _lines(report: Report) -> Iterator[str]:
     yield from _table(report.table)
     yield from _section("Flaky cases", (f"{_code(e.result.id)}: {how}" for e, how in report.flaky))
     yield from _section("Not run", (_finding(one.title, one) for one in report.not_run))
+    yield from _section(
+        "Numbers not checked", (_finding(one.title, one) for one in report.unchecked)
+    )
 
 
 def _finding(title: str, finding: Finding) -> str:

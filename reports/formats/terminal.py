@@ -91,7 +91,8 @@ def _findings(report: Report) -> Iterator[Text]:
         ("Runner faults", "bold magenta", faults),
         ("Missing answers", "bold red", [_missing(one) for one in report.missing]),
         ("Flaky cases", "bold yellow", flaky),
-        ("Not run", "bold", [_not_run(one) for one in report.not_run]),
+        ("Not run", "bold", [_aside(one) for one in report.not_run]),
+        ("Numbers not checked", "bold", [_aside(one) for one in report.unchecked]),
     ):
         if items:
             yield from (Text(), Text(heading, style))
@@ -122,7 +123,7 @@ def _missing(finding: Finding) -> list[Text]:
     return lines
 
 
-def _not_run(finding: Finding) -> list[Text]:
+def _aside(finding: Finding) -> list[Text]:
     libraries = listed(result.library for result in finding.results)
     said = finding.message or finding.example.message
     return [line(f"  {libraries}, {finding.size}: {said}"), *_tests(finding)]

@@ -30,7 +30,7 @@ class Alternative:
     covers: int
     """How many of the failing cases passed in this form. 0 if only others of their kind ran."""
     misses: int = 0
-    """How many of them did not pass in this form either."""
+    """How many of them fail in this form too, and count against its cell."""
 
 
 def alternatives(
@@ -47,12 +47,11 @@ def alternatives(
         if other != key and other.dtype in (key.dtype, _OTHER_FLAVOUR.get(key.dtype)):
             same = [entry for one in failing if (entry := cases.get(_id_in(one, other)))]
             covers = sum(map(_passes, same))
+            misses = sum(not _passes(one) and one.result.id not in nowhere for one in same)
             if covers or (
                 nothing_works and not same and _multiplies_alike(failing, cases, nowhere)
             ):
-                found.append(
-                    Alternative(other, _difference(key, other), covers, len(same) - covers)
-                )
+                found.append(Alternative(other, _difference(key, other), covers, misses))
 
     def distance(one: Alternative) -> int:
         return sum(ours != theirs for ours, theirs in zip(key, one.cell, strict=True))

@@ -66,6 +66,8 @@ def title(result: Result) -> str:
             Role.PROBE: "Launches, though it is meant to overflow a limit",
             Role.CANARY: "Passes, though a fault was planted in it",
         }[result.role]
+    if result.our_limit and result.outcome is Outcome.PASS:
+        return f"Launches, with its numbers not checked: {CAUSE_MEANINGS[result.our_limit.cause]}"
     if _refuses_two_flavours(result):
         return "Refused: one operand is OCP fp8 and the other FNUZ, and no GPU has both flavours"
     if result.fault in _FAULTS:
@@ -89,6 +91,8 @@ def cause_key(result: Result) -> tuple[object, ...]:
         # A runner's message names the machine or the GPU, and two of those are two causes.
         exact = result.outcome is Outcome.RUNNER_FAULT
         return result.outcome, result.cause, result.message if exact else _pattern(result.message)
+    if result.our_limit and is_plain_pass(result):
+        return result.outcome, result.our_limit.cause
     pattern = "" if result.outcome in _SELF_EVIDENT else _pattern(result.message)
     # Unexpected failures are one cause, whatever was expected of each instead.
     known = result.role if result.verdict is Verdict.REGRESSION else result.expected
@@ -156,7 +160,7 @@ class Finding:
         message = one_line(example.message, 600)
         limit = one_line(example.our_limit.detail) if example.our_limit else ""
         if limit and limit not in message:
-            return f"{message} (a limit of gfxmatrix: {limit})".strip()
+            return f"{message} (a limit of gfxmatrix: {limit})" if message else limit
         return message
 
     @property
@@ -200,6 +204,6 @@ def by_cause(results: Iterable[Result]) -> list[Finding]:
     """Group results by cause, the widest first."""
     groups: dict[tuple[object, ...], list[Result]] = {}
     for result in results:
-        key = () if is_plain_pass(result) else cause_key(result)
+        key = () if is_plain_pass(result) and not result.our_limit else cause_key(result)
         groups.setdefault(key, []).append(result)
     return [Finding(group) for group in sorted(groups.values(), key=len, reverse=True)]

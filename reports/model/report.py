@@ -144,6 +144,11 @@ class Report:
         return by_cause(one for one in self._unanswered if one.id not in red)
 
     @cached_property
+    def unchecked(self) -> list[Finding]:
+        """Passes whose kernels a limit of ours kept from being executed."""
+        return by_cause(one for one in self.judged if one.our_limit and is_plain_pass(one))
+
+    @cached_property
     def faults(self) -> list[Fault]:
         """What went wrong with runners and jobs, and with the run outside its cases."""
         faults = []

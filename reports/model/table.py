@@ -24,7 +24,7 @@ from .entries import HISTORY_NIGHTS, Break, Entry
 from .partial import which_cases
 from .states import CellKey, State, Status, is_unexpected, processor_of, speaks_of_support, works
 from .support import lacked_by_gpu, status_of
-from .text import listed
+from .text import listed, one_line
 
 LONGEST_CAPTION = 24
 _EVIDENCE_ORDER = list(Evidence)
@@ -177,6 +177,8 @@ class Cell:
             return f"no {self._lacks} instructions"
         if not self._support:
             return "probes only"
+        if self.status is Status.UNKNOWN and not self.answered:
+            return one_line(self._support[0].current.message, 120)
         fell_back = [result for result in self._passes if result.outcome is Outcome.FALLBACK]
         nowhere = [result for result in self._answered if result.id in self._board.nowhere]
         parts = []
@@ -189,7 +191,7 @@ class Cell:
         if fell_back and len(fell_back) < self.answered:
             parts.append(f"falls back: {self._which(fell_back)}")
         if nowhere and self.status is Status.SUPPORTED:
-            parts.append(f"offered on no GPU: {self._which(nowhere)}")
+            parts.append(f"except {self._which(nowhere)}, offered on no GPU")
         return ". ".join(parts)
 
     @property

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from gfxmatrix.matrix.outcomes import Evidence
+from gfxmatrix.matrix.outcomes import Cause, Evidence
+from gfxmatrix.matrix.results import OurLimit
 from gfxmatrix.reports.formats.terminal import print_summary
 from gfxmatrix.reports.model.findings import by_cause
 from tests.reports.made_up import Site, expected, only_cell, record, report, result, write_reports
@@ -31,7 +32,7 @@ def states(*records):
 def test_a_combination_that_no_gpu_offers_colours_no_cell_and_is_still_listed():
     run = record(*computes("gfx942", "not_implemented"), *computes("gfx950", "not_implemented"))
     for cell in cells(run).values():
-        assert (cell.state, cell.note) == ("supported", "offered on no GPU: compute bf16")
+        assert (cell.state, cell.note) == ("supported", "except compute bf16, offered on no GPU")
         assert cell.outcomes == {"pass": 1, "not_implemented": 1}
 
 
@@ -125,6 +126,16 @@ def test_a_cell_counts_the_passes_whose_numbers_were_checked():
     )
     assert only_cell(report(run)).checked_text == "2 of 4 checked"
     assert only_cell(report(record(result(suite="check", hardware=True)))).checked_text == ""
+
+
+def test_a_pass_that_was_not_executed_says_why(tmp_path):
+    limit = OurLimit(Cause.TOO_LARGE, "it needs 9e12 operations")
+    run = record(result(our_limit=limit), result(params={"n": 1}, evidence=Evidence.EMULATED))
+    page = write_reports([run], tmp_path).read_text()
+    print_summary(run.results, run.header, terminal := io.StringIO())
+    for text in page, Site(tmp_path).summary, terminal.getvalue():
+        assert "Numbers not checked" in text
+        assert "it needs 9e12 operations" in text
 
 
 def gemm(outcome, library="hipblaslt", dtype="fp8_e4m3", trans="NT", target="gfx942", **fields):

@@ -213,6 +213,13 @@ def test_the_filter_knows_datatypes_and_says_what_the_report_lacks(screen):
     expect(page.locator("#targets th:visible .product")).to_have_text("PRO W7900")
 
 
+def test_a_stack_may_be_named_like_a_brand(visit):
+    page = visit([record(*(result(stack=stack) for stack in ("amd", "debian")))])
+    for query, stacks in ("amd mi355x", ["amd"]), ("radeon", ["amd", "debian"]):
+        page.get_by_role("searchbox").fill(query)
+        assert shown(page) == [f"gfx950/rocblas/fp16/{stack}" for stack in stacks]
+
+
 def test_a_link_brings_the_table_into_view_or_says_that_its_cell_is_absent(screen):
     expect(screen("#q=mi300x").locator("a.cell:visible").first).to_be_in_viewport(ratio=1)
     absent = screen("#cell=gfx1101/rocblas/bf16").locator("#absent")

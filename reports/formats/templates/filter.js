@@ -3,7 +3,9 @@
 
 const { names } = data;
 const [SEPARATORS, BRANDS] = [new RegExp(names.separators, "g"), new RegExp(names.brands)];
-const nameKey = (name) => name.toLowerCase().replace(SEPARATORS, "").replace(BRANDS, "");
+const plainKey = (name) => name.toLowerCase().replace(SEPARATORS, "");
+// A bare brand keeps its name, since a stack may be called "amd".
+const nameKey = (name) => plainKey(name).replace(BRANDS, "") || plainKey(name);
 const inRows = (kind) => new Set(rows.map((row) => row.dataset[kind]).filter(Boolean));
 const PRESENT = {
   library: inRows("library"),
@@ -43,12 +45,13 @@ function terms(query) {
       const text = (size) => words.slice(0, size).join(" ");
       const key = (size) => nameKey(text(size).replace(/^!/, "").split(":")[0]);
       let size = Math.min(words.length, names.mostWords);
-      // The last name may be half typed, as in "rx 79".
-      const isName = () => key(size) && (size === words.length ? loosely : exactly)(key(size)).length;
-      while (size > 1 && (text(size - 1).includes(":") || !isName())) size--;
-      const [said, name] = [text(size), key(size)];
-      // "roc" has a key and "rx" has none, so a bare brand narrows nothing.
-      if (name) found.push(term(said, name));
+      // Only GPUs have names of several words. The last may be half typed, as in "rx 79".
+      const isGpu = () => (size === words.length ? loosely : exactly)(key(size))[0]?.[1] === "target";
+      const standsAlone = ["library", "stack"].includes(exactly(key(1))[0]?.[1]);
+      while (size > 1 && (standsAlone || text(size - 1).includes(":") || !isGpu())) size--;
+      const one = term(text(size), key(size));
+      // A bare brand is the start of a name, and narrows nothing yet.
+      if (one.key.replace(BRANDS, "") || standsAlone) found.push(one);
       words.splice(0, size);
     }
   }
