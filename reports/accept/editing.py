@@ -1,7 +1,6 @@
 """Adding rules to a matrix file and taking them out, leaving the rest byte for byte."""
 
 import os
-import re
 import shutil
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
@@ -72,8 +71,10 @@ def _without(text: str, positions: Collection[int], path: Path) -> str:
     # tomlkit would also delete the comments that follow a table, which are about the next one.
     pieces, done = [], 0
     for position, rule in enumerate(rules):
-        source = tomlkit.dumps({"expect": tomlkit.items.AoT([rule], parsed=True)})
-        source = re.sub(r"(?m)(^[ \t]*(#.*)?\r?\n?)+\Z", "", source)
+        lines = tomlkit.dumps({"expect": tomlkit.items.AoT([rule], parsed=True)}).splitlines(True)
+        while lines[-1].strip()[:1] in ("", "#"):
+            lines.pop()
+        source = "".join(lines)
         start = text.find(source, done)
         end = start + len(source)
         pieces.append(text[done : start if position in positions else end])

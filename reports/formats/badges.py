@@ -9,9 +9,9 @@ from urllib.parse import quote
 from gfxmatrix.matrix.outcomes import Evidence
 from gfxmatrix.matrix.target_id import file_name_of
 
+from ..model.cell import Cell
 from ..model.report import Report
 from ..model.states import LEGEND, CellKey, State, Status
-from ..model.table import Cell
 from ..model.text import count, listed, one_line
 
 _GREEN, _AMBER, _RED, _BLUE, _GREY = "#1a7f37", "#9a6700", "#cf222e", "#0969da", "#57606a"

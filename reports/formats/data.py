@@ -12,10 +12,11 @@ from msgspec import Meta
 
 from gfxmatrix.matrix.outcomes import Evidence, Outcome
 
+from ..model.cell import Cell
 from ..model.entries import Entry
 from ..model.report import Report
 from ..model.states import State, Status
-from ..model.table import Cell, official_support
+from ..model.table import official_support
 from ..model.text import clean
 
 # Needs no quotes, and is no formula.

@@ -12,10 +12,11 @@ from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
 from ..model.board import Board
 from ..model.builds import platform_of, versions_text
+from ..model.cell import Cell
 from ..model.entries import Entry
 from ..model.findings import Finding, by_cause, name_of_test
 from ..model.states import is_unexpected, on_hardware, severity
-from ..model.table import Cell, Table
+from ..model.table import Table
 from ..model.text import clean, count, one_line, shortened
 
 # A page with more cases gives details for a sample of each cause, and lists the rest by name.

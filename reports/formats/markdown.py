@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ..model.cell import Cell
 from ..model.changes import Change
 from ..model.findings import Finding
 from ..model.report import Report
 from ..model.states import CHECKED_MEANING, EVIDENCE_MEANINGS, LEGEND, Status
-from ..model.table import Cell, Column, Table
+from ..model.table import Column, Table
 from ..model.text import clean, listed, one_line
 
 LIMIT_BYTES = 1 << 20  # GitHub drops a larger step summary, and the job still passes

@@ -12,11 +12,12 @@ from gfxmatrix.matrix.results import Result
 
 from ..model import states
 from ..model.builds import versions_text
+from ..model.cell import Cell
 from ..model.changes import FAILURES, Kind
 from ..model.entries import HISTORY_NIGHTS
 from ..model.report import Report
 from ..model.states import CellKey, Status, cell_of, target_order
-from ..model.table import Cell, official_support
+from ..model.table import official_support
 from ..model.text import clean, count, listed
 from .drawer import case_name, drawers
 from .filter_names import filter_names

@@ -9,9 +9,10 @@ from rich.text import Text
 
 from gfxmatrix.matrix.outcomes import Evidence
 
+from ..model.cell import Cell
 from ..model.findings import places
 from ..model.states import EVIDENCE_MEANINGS, LEGEND, State, Status
-from ..model.table import Cell, Column, Section, Table
+from ..model.table import Column, Section, Table
 from ..model.text import for_log, listed
 
 MOST_NOTES = 8

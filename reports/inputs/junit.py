@@ -100,7 +100,6 @@ def read_junit(path: Path, stated: Stated, expectations: Expectations, hide: Red
         started=started,
         planned=[result.id for result in results],
         command=f"imported from {file_name}",
-        job=file_name,
         host=next(root.iter("testsuite"), root).get("hostname", ""),
         devices={stated.target: f"{stated.evidence}, as stated on import"},
     )

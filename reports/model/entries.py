@@ -1,11 +1,24 @@
 """What is remembered of each case from night to night."""
 
+from collections.abc import Sequence
+
 import msgspec
 
+from gfxmatrix.matrix.record import Header
 from gfxmatrix.matrix.results import Result
+
+from .builds import Answer
 
 HISTORY_NIGHTS = 90
 FLAKY_NIGHTS = 30
+
+
+class Run(msgspec.Struct):
+    """A record that has been merged."""
+
+    header: Header
+    night: int
+    """An index into `Board.nights`."""
 
 
 class Break(msgspec.Struct, frozen=True):
@@ -64,3 +77,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
         if recoveries > 1:
             return f"failed and recovered {recoveries} times with the same builds"
         return ""
+
+
+def answer_of(runs: Sequence[Run], entry: Entry) -> Answer:
+    return Answer(entry.result, runs[entry.run].header)

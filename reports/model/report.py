@@ -9,10 +9,10 @@ from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
 from gfxmatrix.matrix.results import Result, exit_code, falls_short, shortfalls
 from gfxmatrix.matrix.vocabulary import RUNNER_FAULTS
 
-from .board import Board, Run
+from .board import Board
 from .builds import same_builds
 from .changes import Change, Kind, Pair, changed_settings, compare
-from .entries import Entry
+from .entries import Entry, Run
 from .findings import Finding, by_cause
 from .states import CellKey, cell_of, is_plain_pass, is_unexpected, on_hardware
 from .table import Table

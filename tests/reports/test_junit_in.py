@@ -1,10 +1,19 @@
 import shutil
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from gfxmatrix.harness.common.redaction import Redactor
+from gfxmatrix.matrix.errors import UsageError
+from gfxmatrix.matrix.expectations import Expectations
+from gfxmatrix.matrix.outcomes import Evidence
 from gfxmatrix.matrix.record import read_record
+from gfxmatrix.matrix.results import exit_code
+from gfxmatrix.reports.inputs.junit import Stated, read_junit
 from tests.conftest import needs
 from tests.reports.made_up import Site, cli
 
@@ -96,7 +105,7 @@ def test_imported_failures_can_be_accepted(tmp_path):
     ("text", "options", "said"),
     [
         (GTEST, STATED[:2], "--evidence"),
-        (GTEST, [*STATED, "--target", "cdna"], "JUnit is for one"),
+        (GTEST, [*STATED[2:], "--target", "cdna"], "JUnit is for one"),
         (GTEST[:200], STATED, "not JUnit XML"),
         ("<html/>", STATED, "not JUnit XML"),
         ("<testsuite>" * 5000 + "</testsuite>" * 5000, STATED, "no test case"),
@@ -163,6 +172,16 @@ def test_a_suite_dated_1970_does_not_turn_a_regression_into_a_fix(tmp_path):
 
 def test_a_test_that_now_skips_itself_has_lost_its_answer(tmp_path):
     two_nights(tmp_path, 'name="big" status="run" result="skipped"', "", exits=3)
+
+
+def test_a_module_that_now_skips_itself_has_lost_its_tests(tmp_path):
+    (tmp_path / "test_other.py").write_text("def test_it(): pass")
+    for name, start in ("first", ""), ("second", "import pytest; pytest.importorskip('absent')"):
+        (tmp_path / "test_them.py").write_text(f"{start}\ndef test_it(): pass")
+        subprocess.run([sys.executable, "-m", "pytest", f"--junitxml={name}.xml"], cwd=tmp_path)
+        cli("report", tmp_path / f"{name}.xml", "--out", tmp_path, *STATED)
+    cli("report", tmp_path / "runs", "--out", tmp_path, "--exit-code", exits=3)
+    assert "test_them.test_it" in Site(tmp_path).errors[0]
 
 
 def test_a_time_in_another_zone_is_not_in_the_future(tmp_path):
@@ -235,3 +254,33 @@ def test_a_secret_is_hidden_in_names_and_before_any_cut(tmp_path, monkeypatch):
     imported(path)
     for file in tmp_path.rglob("*.*"):
         assert file == path or b"first-line" not in file.read_bytes(), file
+
+
+def element(tag, attributes, children):
+    made = ElementTree.Element(tag, attributes)
+    made.extend(children)
+    return made
+
+
+TAGS = st.sampled_from(["testsuite", "testcase", "testcase", "failure", "error", "skipped", "x"])
+KEYS = st.sampled_from(["name", "classname", "status", "time", "timestamp", "message", "type"])
+VALUES = st.sampled_from(["", "a", "notrun", "fail", "1e999", "0001-01-01", "pytest.xfail"])
+ATTRIBUTES = st.dictionaries(KEYS, VALUES)
+TREES = st.recursive(
+    st.just([]),
+    lambda inner: st.lists(st.builds(element, TAGS, ATTRIBUTES, inner), max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(children=TREES)
+def test_any_tree_is_read_or_refused_and_none_with_a_failure_is_green(children, tmp_path_factory):
+    root = element("testsuites", {}, children)
+    ElementTree.ElementTree(root).write(path := tmp_path_factory.getbasetemp() / "tree.xml")
+    stated = Stated("gfx950", Evidence.HARDWARE, "ours", "")
+    try:
+        results = read_junit(path, stated, Expectations([]), Redactor({})).results
+    except UsageError:
+        return
+    assert exit_code(results) or not {"failure", "error"} & {one.tag for one in root.iter()}
