@@ -77,8 +77,8 @@ def _compile_loop(which: str) -> None:
 
     from gfxmatrix.harness.triton.resources import Pointer, compiled_figures
     from gfxmatrix.matrix.file import load_matrix
-    from gfxmatrix.suites.resources.answers import compiler_arguments, suite_cases
     from gfxmatrix.suites.resources.kernels import matmul
+    from gfxmatrix.suites.resources.sweep import compiler_arguments, suite_cases
 
     matrix = load_matrix()
     if which == "suite":

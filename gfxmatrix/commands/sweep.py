@@ -13,7 +13,7 @@ from gfxmatrix.matrix.errors import ExitCode, UsageError
 from gfxmatrix.matrix.outcomes import Evidence, Outcome
 
 if TYPE_CHECKING:
-    from gfxmatrix.harness.tools.sweep.answers import Answer, Sweep
+    from gfxmatrix.harness.tools.sweep.results import Answer, Sweep
     from gfxmatrix.matrix.file import Matrix
 
 
@@ -46,7 +46,7 @@ def command(
     elif arguments or configs:
         raise UsageError("--arg and --configs need a kernel: FILE.py:KERNEL.")
     else:
-        from gfxmatrix.suites.resources.answers import sweep_suite
+        from gfxmatrix.suites.resources.sweep import sweep_suite
 
         sweeps = sweep_suite(loaded, selectors)
     if style == "json":

@@ -19,7 +19,7 @@ from gfxmatrix.matrix.cases import quoted_value
 
 HIDDEN = "***"
 _SHORTEST = 8  # hiding "1" or "true" everywhere would only garble messages
-_SHORTEST_PLAIN_PIECE = 16  # a shorter run of small letters is too likely to be an ordinary word
+_LONG_PIECE = 16  # a shorter run of small letters is too likely to be an ordinary word
 _PLAIN = re.compile(r"[a-z_./:\s-]*")
 _SECRET_VARIABLE = re.compile(
     r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|KEY|AUTH(?!OR)|(^|_)(PAT|PASS)(_|$)|_PWD$", re.I
@@ -77,13 +77,19 @@ class Redactor:
         With `distinct`, one that has no variable gives way to a short digest.
         """
 
+        def stand_in(secret: str) -> str:
+            digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:4]
+            return f"{HIDDEN}{digest}{HIDDEN}" if distinct else HIDDEN
+
         def of_shape(found: re.Match[str]) -> str:
             secret = found[found.lastindex or 0]
-            digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:4]
             before, _, after = found[0].rpartition(secret)
-            return before + (f"{HIDDEN}{digest}{HIDDEN}" if distinct else HIDDEN) + after
+            return before + stand_in(secret) + after
 
         text = self._whole.sub(lambda found: f"{HIDDEN}{self._names[found[0]]}{HIDDEN}", text)
+        for start, end in reversed(list(self._runs(text)) if self._pieces else []):
+            if end - start >= _LONG_PIECE:  # an id must not change by a chance likeness
+                text = text[:start] + stand_in(text[start:end]) + text[end:]
         return printable(_SHAPES.sub(of_shape, text))
 
     def case_id(self, case_id: str) -> str:
@@ -125,7 +131,7 @@ class Redactor:
         """Yield the spans of the text that are made of pieces of secrets."""
         starts = (at for at, piece in enumerate(_windows(text)) if piece in self._pieces)
         for start, end in _merged([(at, at + _SHORTEST) for at in starts]):
-            if end - start >= _SHORTEST_PLAIN_PIECE or not _PLAIN.fullmatch(text, start, end):
+            if end - start >= _LONG_PIECE or not _PLAIN.fullmatch(text, start, end):
                 yield start, end
 
 

@@ -144,11 +144,17 @@ class Recording:
         self._silent = silent_targets(self._recorder.results) + empty
 
     def _targets_with_no_case(self) -> list[str]:
+        """Return the targets that were named, and for which there is nothing to run."""
         assert self._recorder
         request, planned = self._request, self._recorder.header.planned
-        if not request.selection.targets or any(one.startswith(f"{OWN_TESTS}/") for one in planned):
+        if not request.selection.targets:
             return []
-        have_cases = {case.target for case in request.unsharded}
+        if not any(one.startswith(f"{OWN_TESTS}/") for one in planned):
+            have_cases = {case.target for case in request.unsharded}
+        elif request.require:
+            have_cases = {case_from_id(one).target for one in planned}
+        else:  # a marker may leave targets out
+            return []
         return [target for target in request.targets if target not in have_cases]
 
     def pytest_unconfigure(self) -> None:

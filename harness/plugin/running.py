@@ -25,7 +25,7 @@ from ..judge.rules import judge
 from ..judge.xfail import Xfail, apply_xfail
 from ..run.executor import Executor
 from ..run.results import to_result
-from .collection import CASE
+from .collection import CASE, MARKER
 from .fixtures import Fixtures
 from .request import Request, option_prefix
 
@@ -41,6 +41,12 @@ class Running:
         self._request = request
         self._executor: Executor | None = None
         self._fixtures = Fixtures()
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """Fail a marked test that got no case, which would else pass here, on no target."""
+        is_marked = isinstance(item, pytest.Function) and item.get_closest_marker(MARKER)
+        if is_marked and CASE not in item.stash:
+            pytest.fail("gfxmatrix cannot run a unittest.TestCase. Use `gfxmatrix check`.", False)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:

@@ -5,7 +5,7 @@ import sys
 import time
 from dataclasses import dataclass, replace
 
-from gfxmatrix.matrix.outcomes import Evidence
+from gfxmatrix.matrix.outcomes import Cause, Evidence
 from gfxmatrix.matrix.schema import Stack
 
 from ..common.messages import Call, Ending, Fields, Setup, Step
@@ -116,7 +116,9 @@ class Worker:
     def _journalled(self) -> list[Event]:
         lines = JournalReader(self._journal.path).new_lines() if self._journal else None
         events = self._lasting + parse(self._sent_journal if lines is None else lines)
-        self._lasting = [event for event in events if event.kind in LASTING]
+        self._lasting = [
+            one for one in events if one.kind in LASTING or one.reason == Cause.UNKNOWN
+        ]
         return events
 
     def _logged(self, compared: bool) -> list[Event]:

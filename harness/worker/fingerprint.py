@@ -4,6 +4,7 @@ import hashlib
 import importlib.util
 import os
 import re
+import zlib
 from pathlib import Path
 
 from ..rocm.installation import Installation
@@ -14,6 +15,7 @@ _PACKAGES = {"triton": ("__init__.py", "_C/*.so"), "torch": ("version.py", "lib/
 
 
 def fingerprint(installation: Installation) -> str:
+    """Return a digest of ROCm's libraries, Triton and PyTorch."""
     parts: list[object] = [installation.versions]
     for folder in filter(Path.is_dir, installation.folders):
         libraries = sorted(
@@ -28,6 +30,13 @@ def fingerprint(installation: Installation) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _identity(path: Path) -> tuple[str, int]:
-    """Return a file's real name, which has its version, and its size. Its times vary by machine."""
-    return path.resolve().name, path.stat().st_size if path.exists() else 0
+def _identity(path: Path) -> tuple[object, ...]:
+    """Return a library's real name, its size and a checksum of its start, which has its build ID.
+
+    Its times would differ from one machine to the next.
+    """
+    try:
+        with path.open("rb") as file:
+            return path.resolve().name, zlib.crc32(file.read(4096)), file.seek(0, os.SEEK_END)
+    except OSError:  # a link to nothing
+        return (path.name,)

@@ -131,6 +131,15 @@ def test_odd_endings(project, monkeypatch):
     assert (b"Q1w2" in written, b"e3R4" in written) == (False, False)
 
 
+def test_a_marked_unittest_does_not_pass_on_no_target(project):
+    (project / "test_own.py").write_text(
+        "import pytest, unittest\n@pytest.mark.gfxmatrix\n"
+        "class TestIt(unittest.TestCase):\n    def test_it(self): pass"
+    )
+    ran = run_pytest(project)
+    assert (ran.code, "cannot run a unittest.TestCase" in ran.output) == (1, True)
+
+
 def test_ordinary_tests_alone_leave_no_record(project):
     ran = run_pytest(project, "-k", "ordinary")
     assert (ran.code, ran.out.exists()) == (0, False)

@@ -49,6 +49,7 @@ def test_nothing_of_a_secret_is_left_wherever_the_message_is_cut(secret, printer
 def test_a_piece_that_a_program_cut_or_wrapped_is_hidden(secret, cut):
     redactor = Redactor({"MY_TOKEN": secret})
     assert redactor.text(f"'{secret[:cut]}...{secret[-cut:]}'") == "'***...***'"
+    assert not capitals(redactor.name(f"test[{secret[: cut + 8]}]").replace("MY_TOKEN", ""))
     assert redactor.text(textwrap.fill(secret, len(secret) // 2 + 1)) == "***\n***"
     assert redactor.text(base64.b64encode(secret.encode()).decode()).strip("=") == "***"
 

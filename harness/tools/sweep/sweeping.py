@@ -24,8 +24,8 @@ from ...common.user_code import load
 from ...judge.observation import End, Observation, Where
 from ...judge.rules import judge
 from ...triton.resources import figures
-from .answers import Answer, Sweep
 from .arguments import parse_arguments
+from .results import Answer, Sweep
 from .tuning import Config, read_tuning
 
 _OPTIONS = [field.name for field in dataclasses.fields(HIPOptions) if field.name != "arch"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gfxmatrix.harness.common.forks import Died, cores, in_forks
-from gfxmatrix.harness.tools.sweep.answers import Answer, Sweep
+from gfxmatrix.harness.tools.sweep.results import Answer, Sweep
 from gfxmatrix.harness.tools.sweep.sweeping import measure, of_death
 from gfxmatrix.harness.triton.resources import Pointer
 from gfxmatrix.matrix.cases import Case
