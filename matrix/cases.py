@@ -10,6 +10,8 @@ Value = int | str
 
 
 class Case(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """One point of the matrix: a suite, a target, a library, a datatype and further axes."""
+
     id: str
     suite: str
     target: str
@@ -28,7 +30,9 @@ def make_case(
     stack: str = "",
     unnamed: Collection[str] = (),
 ) -> Case:
-    """The id sorts its axes, so that the order of keys in a matrix file does not change it.
+    """Return the case with these values, and its id.
+
+    The id sorts its axes, so that the order of keys in a matrix file does not change it.
 
     It leaves out the `unnamed` ones, so that a suite can gain an axis and keep its ids.
     """
@@ -48,7 +52,7 @@ def make_case(
 
 
 def case_from_id(case_id: str) -> Case:
-    """All that an id tells. A case that never ran has left nothing else."""
+    """Return all that an id tells. A case that never ran has left nothing else."""
     suite, target, library, dtype, *parts = case_id.split("/")
     texts = {name: unquote(text) for name, _, text in (part.partition(":") for part in parts)}
     stack = texts.pop("stack", "")

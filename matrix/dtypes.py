@@ -6,6 +6,8 @@ from .errors import unknown
 
 
 class Datatype(NamedTuple):
+    """A datatype that a case can name."""
+
     bits: int
     usual_output: str
     usual_compute: str

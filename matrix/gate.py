@@ -15,6 +15,8 @@ Answer = bool | str
 
 @dataclass
 class GateFindings:
+    """The targets that an architecture check gets wrong."""
+
     forgotten: list[str] = field(default_factory=list)
     wrongly_accepted: list[str] = field(default_factory=list)
     changes_with_suffix: dict[str, dict[str, bool]] = field(default_factory=dict)
@@ -26,12 +28,15 @@ class GateFindings:
 
 
 def device_ids(targets: Iterable[TargetId]) -> list[TargetId]:
-    """Every ID that a device of these targets can report."""
+    """Return every ID that a device of these targets can report."""
     return list(dict.fromkeys(full for target in targets for full in target.expand()))
 
 
 def judge(answers: Mapping[TargetId, Answer], expected: Collection[TargetId]) -> GateFindings:
-    """A bare name among the answers shows a change with the suffix, but is no device's ID."""
+    """Compare a gate's answers with what is expected.
+
+    A bare name among the answers shows a change with the suffix, but is no device's ID.
+    """
     findings = GateFindings()
     groups: defaultdict[tuple[str, bool], dict[TargetId, bool]] = defaultdict(dict)
     for target, answer in answers.items():
@@ -57,10 +62,7 @@ def accepts(listed: Iterable[TargetId], device: TargetId) -> bool:
 
 
 def parse_list(text: str, table: TargetTable | None = None) -> list[TargetId]:
-    """A build's own list, such as `gfx90a;gfx942` or `amdgpu_target=gfx90a:xnack-,gfx942`.
-
-    It holds target IDs only: a build would not expand a family or a wildcard.
-    """
+    """Parse a build's own list, such as `gfx90a;gfx942` or `amdgpu_target=gfx90a,gfx942`."""
     words = re.findall(r"""[^\s,;'"\[\]]+""", text.rpartition("=")[2])
     if not words:
         raise UsageError(f"the list {text!r} is empty.")

@@ -11,6 +11,8 @@ Settings = tuple[tuple[str, bool], ...]
 
 @dataclass(frozen=True)
 class TargetId:
+    """A processor and the settings of its features, such as `gfx90a:xnack-`."""
+
     processor: Processor
     settings: Settings = ()
     """Features that are on or off, in alphabetical order. An omitted one means either."""
@@ -34,7 +36,7 @@ class TargetId:
         return ":".join([self.processor.name, *features])
 
     def compatible_with(self, other: "TargetId") -> bool:
-        """Whether some device satisfies both IDs."""
+        """Return whether some device satisfies both IDs."""
         names = {self.processor.name, other.processor.name}
         covered = len(names) == 1 or any(
             isinstance(one, Target) and one.generic in names
@@ -44,7 +46,7 @@ class TargetId:
         return covered and all(theirs.get(feature, on) == on for feature, on in self.settings)
 
     def expand(self) -> list["TargetId"]:
-        """The fully specified IDs that satisfy this one."""
+        """Return the fully specified IDs that satisfy this one."""
         fixed = dict(self.settings)
         choices = [
             [(feature, on) for on in (True, False) if fixed.get(feature, on) == on]
@@ -53,7 +55,10 @@ class TargetId:
         return [TargetId(self.processor, settings) for settings in itertools.product(*choices)]
 
     def as_device(self) -> "TargetId":
-        """The ID of a device in the usual modes, ECC on and XNACK off. No device says "either"."""
+        """Return the ID of a device in the usual modes, ECC on and XNACK off.
+
+        No device says "either".
+        """
         modes = {"sramecc": True, "xnack": False} | dict(self.settings)
         return TargetId(self.processor, tuple((f, modes[f]) for f in self.processor.features))
 
@@ -74,6 +79,6 @@ def split_features(text: str) -> tuple[str, Settings]:
 
 
 def file_name_of(target_id: str) -> str:
-    """`gfx90a-xnack-on` for `gfx90a:xnack+`: GitHub's artifacts refuse a colon."""
+    """Return `gfx90a-xnack-on` for `gfx90a:xnack+`: GitHub's artifacts refuse a colon."""
     name, *features = target_id.split(":")
     return "-".join([name, *(f"{f[:-1]}-{'on' if f.endswith('+') else 'off'}" for f in features)])

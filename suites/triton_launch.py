@@ -14,7 +14,7 @@ _SPILLS = re.compile(r"\.vgpr_spill_count:\s*(\d+)")
 
 
 def launch(gpu: Device, kernel: Any, grid: tuple[int, ...], /, *args: Any, **options: Any) -> Any:
-    """Returns the compiled kernel. Whether it fits is Triton's own check, made as it loads."""
+    """Launch a kernel, and return it compiled. Triton itself checks whether it fits."""
     gpu.note(kernel=kernel.__name__)
     compiled = kernel.run(*args, grid=grid, warmup=True, **options)
     metadata, spills = compiled.metadata, _SPILLS.search(compiled.asm["amdgcn"])

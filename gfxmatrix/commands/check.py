@@ -1,3 +1,5 @@
+"""`gfxmatrix check`."""
+
 import shutil
 import sys
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""`gfxmatrix gate`."""
+
 import dataclasses
 import json
 from collections.abc import Iterator

@@ -1,3 +1,5 @@
+"""`gfxmatrix inspect`."""
+
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING

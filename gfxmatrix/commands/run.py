@@ -1,3 +1,5 @@
+"""`gfxmatrix run`, which runs the suites under pytest."""
+
 import re
 from collections.abc import Sequence
 from pathlib import Path

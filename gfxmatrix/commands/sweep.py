@@ -1,3 +1,5 @@
+"""`gfxmatrix sweep`."""
+
 import dataclasses
 import importlib.util
 import json

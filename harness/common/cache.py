@@ -39,13 +39,16 @@ def cache_root() -> Path:
 
 
 def file_identity(path: Path) -> str:
-    """A key part for a file too large to hash, such as a compiler or a library."""
+    """Return a key part for a file too large to hash, such as a compiler or a library."""
     status = path.stat()
     return f"{path.resolve()}:{status.st_size}:{status.st_mtime_ns}"
 
 
 def cached_build(kind: str, key: Iterable[str | bytes], build: Callable[[Path], None]) -> Path:
-    """The folder that `build` filled. `key` holds everything that can change its contents."""
+    """Return the folder that `build` filled.
+
+    `key` holds everything that can change its contents.
+    """
     digest = hashlib.sha256()
     for part in key:
         digest.update(hashlib.sha256(os.fsencode(part)).digest())

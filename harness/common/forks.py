@@ -32,7 +32,7 @@ def cores() -> int:
 
 
 def printed() -> str:
-    """In a fork: what it has printed for this item, native code included."""
+    """Return what this fork has printed for its item, native code included."""
     return os.pread(2, os.fstat(2).st_size, 0).decode(errors="replace")
 
 
@@ -43,7 +43,10 @@ def in_forks(
     seconds: float = 0,
     reuse: bool = False,
 ) -> list[Answer | Died]:
-    """With `reuse`, a process takes one item after another. A UsageError is raised here."""
+    """Call the function on each item in a fork, and return the answers in order.
+
+    With `reuse`, a process takes one item after another. A UsageError is raised here.
+    """
     answers: dict[int, Any] = {}
     waiting = list(range(len(items)))[::-1]
     busy: dict[Any, tuple[_Fork, int]] = {}

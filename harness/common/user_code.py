@@ -11,7 +11,7 @@ from gfxmatrix.matrix.errors import UsageError, unknown
 
 
 def split_reference(reference: str) -> tuple[str, str]:
-    """The file or module, and the name in it."""
+    """Return the file or module, and the name in it."""
     source, colon, name = reference.rpartition(":")
     if not (colon and source and name):
         raise UsageError(f"{reference!r}: write FILE.py:NAME or MODULE:NAME.")
@@ -21,7 +21,7 @@ def split_reference(reference: str) -> tuple[str, str]:
 
 
 def load(reference: str) -> Any:
-    """The object named. What the module raises as it is imported is passed on."""
+    """Return the object named. What the module raises as it is imported is passed on."""
     source, name = split_reference(reference)
     sys.path.insert(0, str(Path.cwd()))
     module = load_module(source)
@@ -34,7 +34,7 @@ def load(reference: str) -> Any:
 
 @functools.cache
 def load_module(source: str) -> Any:
-    """`source` is a file's path or a dotted name."""
+    """Import a module, once. `source` is a file's path or a dotted name."""
     if _is_file(source):
         return _import_file(Path(source).resolve())
     return importlib.import_module(source)
@@ -55,7 +55,10 @@ def _is_file(source: str) -> bool:
 
 
 def _import_file(path: Path) -> Any:
-    """A file in a package is imported as part of it, so that its relative imports work."""
+    """Import a Python file.
+
+    A file in a package is imported as part of it, so that its relative imports work.
+    """
     root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
     sys.path.insert(0, str(root))
     if root != path.parent:

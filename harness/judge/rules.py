@@ -167,7 +167,10 @@ def _evidence(seen: Observation, outcome: Outcome) -> Evidence:
 
 
 def _without_false_faults(events: Sequence[Event]) -> list[Event]:
-    """After a kernel that did not execute, memory holds rubbish, and a fault proves nothing."""
+    """Drop the faults that prove nothing.
+
+    After a kernel that did not execute, memory holds rubbish, and a fault proves nothing.
+    """
     first = next((i for i, one in enumerate(events) if one.kind is Kind.RECORDED), len(events))
     return [*events[:first], *(one for one in events[first:] if one.kind is not Kind.FAULT)]
 

@@ -10,7 +10,10 @@ from .process import run
 def build_shared_library(
     sources: Sequence[Path], output: Path, flags: Sequence[str] = (), link: Sequence[str] = ()
 ) -> None:
-    """It names no C library, and uses the one in the process that loads it."""
+    """Compile and link C sources.
+
+    It names no C library, and uses the one in the process that loads it.
+    """
     compiler = [str(zig.executable()), "clang", *zig.c_library_flags(), "-O2", "-fPIC", *flags]
     objects = [output.with_name(f"{source.stem}.o") for source in sources]
     for source, made in zip(sources, objects, strict=True):

@@ -60,13 +60,19 @@ def run(command: Sequence[Word], environment: Mapping[str, str] | None = None) -
 
 
 def dependency_flags(folder: Path) -> list[Word]:
-    """These go straight to the front end, because the driver ignores -MD for device code."""
+    """Return the flags that make clang list the files that it reads.
+
+    These go straight to the front end, because the driver ignores -MD for device code.
+    """
     words: list[Word] = ["-dependency-file", folder / "read.d", "-MT", "all", "-sys-header-deps"]
     return [word for each in words for word in ("-Xclang", each)]
 
 
 def cached_compile(kind: str, key: Sequence[str], build: Callable[[Path], None]) -> Path:
-    """`build` passes `dependency_flags` to the compiler, which is how we learn what it read."""
+    """Return the folder that `build` filled, building again if a file that it read has changed.
+
+    `build` passes `dependency_flags` to the compiler, which is how we learn what it read.
+    """
 
     def build_and_record(folder: Path) -> None:
         build(folder)

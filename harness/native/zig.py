@@ -26,7 +26,7 @@ def executable() -> Path:
 
 @cache
 def system_libraries() -> Path:
-    """The folder of the C library that this process runs on."""
+    """Return the folder of the C library that this process runs on."""
     mapped = (Path(line.split()[-1]) for line in Path("/proc/self/maps").read_text().splitlines())
     return next(path.parent for path in mapped if path.name.startswith(("libc.so", "libc-2")))
 

@@ -28,7 +28,10 @@ def on_each_device(
     table: TargetTable,
     seconds: float = 0,
 ) -> list[Answer | Died]:
-    """Each call has a process to itself, so what a module works out as it loads is never stale."""
+    """Call the function on each target's virtual device, and return the answers in order.
+
+    Each call has a process to itself, so what a module works out as it loads is never stale.
+    """
     installation = find_installation()
 
     def call(target: TargetId) -> tuple[Answer, list[str]]:

@@ -21,7 +21,10 @@ from .inspect.inventory import Inventory, take_inventory
 def ask(
     reference: str, targets: Sequence[TargetId], table: TargetTable, bare: bool, seconds: float
 ) -> dict[TargetId, Answer]:
-    """With `bare`, a predicate that takes the ID is given it without the feature suffix."""
+    """Return a predicate's answer for each device.
+
+    With `bare`, a predicate that takes the ID is given it without the feature suffix.
+    """
     split_reference(reference)
     devices = device_ids(targets)
     names = [TargetId(device.processor) for device in devices]
@@ -65,7 +68,10 @@ def _load_predicate(reference: str) -> Any:
 
 
 def _takes_an_id(predicate: Callable[..., object], reference: str) -> bool:
-    """An optional parameter is more often a device's index than its ID, so it is left alone."""
+    """Return whether the predicate wants a target ID.
+
+    An optional parameter is more often a device's index than its ID, so it is left alone.
+    """
     parameters = inspect.signature(predicate).parameters.values()
     variable = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     required = [p for p in parameters if p.default is p.empty and p.kind not in variable]
@@ -86,7 +92,10 @@ def _describe(error: Exception) -> str:
 
 
 def targets_with_kernels(library: str, devices: Sequence[TargetId]) -> list[TargetId]:
-    """`library` is a path, or the name of an installed library such as hipblaslt."""
+    """Return the devices for which a library has kernels.
+
+    `library` is a path, or the name of an installed library such as hipblaslt.
+    """
     name = library.removeprefix("lib").lower()
     if "/" in library or Path(library).is_file():
         shipments = take_inventory([Path(library)]).shipments

@@ -11,6 +11,8 @@ from ..common.cache import cache_root, cached_build, file_identity
 
 
 class CheckedCache(tritons_own.FileCacheManager):  # type: ignore[misc]
+    """Triton's cache, kept in ours, with a checksum beside each file."""
+
     def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
         if override or dump:
             super().__init__(key, override, dump)
@@ -44,7 +46,7 @@ def _checksum(path: str) -> bytes:
 
 
 def install() -> None:
-    """A user who has told Triton where to cache keeps that choice."""
+    """Make Triton use our cache. A user who has told Triton where to cache keeps that choice."""
     if not hasattr(triton, "knobs") or {"TRITON_CACHE_DIR", "TRITON_CACHE_MANAGER"} & {*os.environ}:
         return
     triton.knobs.cache.manager_class = CheckedCache
@@ -54,7 +56,10 @@ def install() -> None:
 
 
 def _remembered_key() -> str:
-    """Triton hashes its whole compiler, hundreds of megabytes, in every process."""
+    """Return the hash of Triton's compiler, from the cache.
+
+    Triton hashes its whole compiler, hundreds of megabytes, in every process.
+    """
     root = Path(triton.__file__).parent
     files = sorted([*root.glob("_C/*.so"), *root.rglob("*.py")])
 

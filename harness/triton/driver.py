@@ -43,7 +43,10 @@ class Driver(HIPDriver):  # type: ignore[misc]
 
 @cache
 def activate() -> Driver:
-    """On the virtual device, each kernel that Triton loads is also lowered for the CPU."""
+    """Make our driver Triton's active one.
+
+    On the virtual device, each kernel that Triton loads is also lowered for the CPU.
+    """
     runtime = ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"])
     if not Path(sysconfig.get_path("include"), "Python.h").exists():
         raise not_installed("Python.h, which Triton needs", "Install python3-dev.")

@@ -17,6 +17,8 @@ _BLOCK_NAME = re.compile(r"(?i:.*(block|tile).*)|B[A-Z]{1,2}")
 
 
 class Fit(NamedTuple):
+    """A configuration that fits, as changes to one that does not."""
+
     changes: dict[str, int]
     figures: Figures
 

@@ -24,6 +24,8 @@ EARLY_STOP_VERSIONS = ("3.9.0",)
 
 
 class Overflow(NamedTuple):
+    """A resource of which a kernel needs more than the GPU has."""
+
     resource: Literal["threads", "lds"]
     required: int
     limit: int
@@ -34,11 +36,13 @@ class Overflow(NamedTuple):
 
 
 class Figures(NamedTuple):
+    """The LDS and the threads that a compiled kernel needs."""
+
     lds: int
     threads: int
 
     def overflow(self, target: Target) -> Overflow | None:
-        """The limit that Triton would report, which looks at LDS first."""
+        """Return the limit that Triton would report, which looks at LDS first."""
         if self.lds > target.lds_bytes:
             return Overflow("lds", self.lds, target.lds_bytes)
         if self.threads > target.max_threads:
@@ -61,7 +65,9 @@ class Pointer:
 
 
 def figures(kernel: Any, target: Target, /, *args: Any, **kwargs: Any) -> Figures:
-    """What `kernel[grid](*args, **kwargs)` needs. It needs no device, and raises what Triton does.
+    """Return what `kernel[grid](*args, **kwargs)` needs.
+
+    It needs no device, and raises what Triton does.
 
     `kernel` is a JITFunction. Its arguments are specialised as in a real launch, since
     alignment and unit strides decide whether loads are pipelined through LDS.
@@ -88,7 +94,7 @@ def figures(kernel: Any, target: Target, /, *args: Any, **kwargs: Any) -> Figure
 
 
 def compiled_figures(kernel: Any, target: Target, /, *args: Any, **kwargs: Any) -> Figures:
-    """The same figures from a full compile."""
+    """Return the same figures from a full compile."""
     backend, source, options = _bind(kernel, target, args, kwargs)
     metadata = triton.compile(source, target=backend.target, options=options.__dict__).metadata
     return Figures(metadata.shared, metadata.num_warps * metadata.warp_size)
@@ -97,7 +103,10 @@ def compiled_figures(kernel: Any, target: Target, /, *args: Any, **kwargs: Any) 
 def _bind(
     kernel: Any, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Any, Any, Any]:
-    """The first half of `JITFunction.run`, for a target in place of the current device."""
+    """Bind a kernel's arguments.
+
+    The first half of `JITFunction.run`, for a target in place of the current device.
+    """
     if not hasattr(kernel, "_pack_args"):
         raise UsageError(f"sweeps need Triton 3.5 or later, and this is {triton.__version__}.")
     backend = make_backend(GPUTarget("hip", target.name, target.wave_size))
@@ -116,7 +125,10 @@ def _bind(
 
 @contextmanager
 def _without_importing_torch(backend_class: Any) -> Iterator[None]:
-    """Triton would spend a second importing PyTorch, to ask whether a pointer is a tensor."""
+    """Keep Triton from importing PyTorch.
+
+    Triton would spend a second importing PyTorch, to ask whether a pointer is a tensor.
+    """
     before = getattr(backend_class, "_torch_available", None)
     backend_class._torch_available = "torch" in sys.modules
     try:

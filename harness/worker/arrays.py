@@ -34,7 +34,10 @@ _GUARD = 0xC3
 
 
 def sentinel_byte(dtype: np.dtype[Any]) -> int:
-    """All ones is NaN in most float types. In integers it is -1, which is too likely a result."""
+    """Return the byte that marks memory as never written.
+
+    All ones is NaN in most float types. In integers it is -1, which is too likely a result.
+    """
     return 0xA5 if dtype.kind in "iu" else 0xFF
 
 
@@ -59,7 +62,10 @@ class DeviceArray:
         return self.address
 
     def ptr_range(self) -> int:
-        """Triton uses buffer instructions when it knows that a tensor is small."""
+        """Return the array's size in bytes.
+
+        Triton uses buffer instructions when it knows that a tensor is small.
+        """
         return self.nbytes
 
     def fill_bytes(self, byte: int) -> None:
@@ -115,7 +121,10 @@ def _is_sentinel(flat: Array) -> Array:
 
 
 def compare(actual: Array, expected: Array, allowed: Array | float, name: str) -> None:
-    """`allowed` is the largest absolute error of each element. A NaN is never within it."""
+    """Raise a CaseError unless the values match the reference.
+
+    `allowed` is the largest absolute error of each element. A NaN is never within it.
+    """
     wanted = np.broadcast_to(np.asarray(expected, np.float64), actual.shape)
     with np.errstate(invalid="ignore"):
         got = actual.astype(np.float64)

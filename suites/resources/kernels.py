@@ -1,3 +1,5 @@
+"""Triton kernels whose needs for LDS and threads grow with their configuration."""
+
 # mypy: ignore-errors
 # Triton reads annotations as part of the kernel, so only compile-time constants carry one.
 import triton

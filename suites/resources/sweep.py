@@ -22,7 +22,7 @@ def suite_cases(matrix: Matrix, selectors: Sequence[str]) -> list[Case]:
 
 
 def compiler_arguments(case: Case) -> tuple[Any, dict[str, Any]]:
-    """The case's kernel and its arguments by name, with no data behind the pointers."""
+    """Return the case's kernel and its arguments by name, with no data behind the pointers."""
     launch = launch_of(case)
     pointers = map(Pointer, [*(array.dtype for array in launch.inputs), launch.out_type])
     named = zip(launch.kernel.arg_names, [*pointers, *launch.scalars], strict=False)

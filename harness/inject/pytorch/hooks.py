@@ -194,6 +194,8 @@ def _share_random_numbers() -> None:
     _replace(torch.cuda.random, answers)
 
     class AnyGenerator(type):
+        """A CPU generator that accepts any device."""
+
         def __call__(cls, device: Any = "cpu") -> Any:
             return real()
 

@@ -24,6 +24,8 @@ _HOST_MARK = "_gfxmatrix_on_host"
 
 
 class DeviceTensors(TorchFunctionMode):  # type: ignore[misc]
+    """Makes tensors in CPU memory answer as device tensors."""
+
     def __init__(self, expose: Callable[[Any], None]) -> None:
         """`expose` is given a device tensor's storage whenever a program takes its address."""
         super().__init__()

@@ -64,7 +64,7 @@ def _install(name: str) -> None:
 
 
 def _borrow_packages() -> None:
-    """For a project's environment, when gfxmatrix is installed in another."""
+    """Make gfxmatrix importable, when it is installed in another environment than the project."""
     import site
 
     version, *folders = os.environ["GFXMATRIX_SITE"].split(os.pathsep)

@@ -25,6 +25,8 @@ _KEPT_OUTPUT_BYTES = 1 << 20
 
 
 class Output(NamedTuple):
+    """Something that the command printed."""
+
     data: bytes
 
 
@@ -35,6 +37,8 @@ class Collected(NamedTuple):
 
 
 class TestSeen(NamedTuple):
+    """A test that has ended."""
+
     name: str
     seen: Observation
     seconds: float = 0

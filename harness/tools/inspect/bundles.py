@@ -22,7 +22,10 @@ _DEVICE_ENTRY = re.compile(rb"\w+-[\w.]+-amd-amdhsa-(?:unknown)?-?([\w:+-]+)")
 
 
 def bundles(data: Data, start: int, end: int) -> Iterator[frozenset[str]]:
-    """The target IDs of each bundle in a range. A library has a bundle for each source file."""
+    """Return the target IDs of each bundle in a range.
+
+    A library has a bundle for each source file.
+    """
     while found := _NOT_PADDING.search(data, start, end):
         start = found.start()
         if data[start : start + len(COMPRESSED_MAGIC)] == COMPRESSED_MAGIC:
@@ -34,13 +37,16 @@ def bundles(data: Data, start: int, end: int) -> Iterator[frozenset[str]]:
 
 
 def entry_target(entry_id: bytes) -> str | None:
-    """`hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-` gives `gfx90a:xnack-`. The host's gives None."""
+    """Return the target ID in the name of a bundle's entry.
+
+    `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-` gives `gfx90a:xnack-`. The host's gives None.
+    """
     match = _DEVICE_ENTRY.fullmatch(entry_id)
     return match[1].decode() if match else None
 
 
 def _table(head: bytes, available: int) -> tuple[frozenset[str], int]:
-    """The targets of the bundle that starts with `head`, and the bundle's size."""
+    """Return the targets of the bundle that starts with `head`, and the bundle's size."""
     if not head.startswith(MAGIC):
         raise Damaged("there are other bytes where an offload bundle should start")
     what = "an offload bundle's table"

@@ -21,6 +21,8 @@ _ABI_OF_V4 = 2
 
 
 class Section(NamedTuple):
+    """A section of an ELF file."""
+
     name: bytes
     start: int
     end: int
@@ -44,7 +46,7 @@ def code_object_target(header: Data) -> str:
 
 
 def sections(data: Data) -> Iterator[Section]:
-    """Those that have contents in the file."""
+    """Return the sections that have contents in the file."""
 
     def entry(index: int) -> tuple[int, ...]:
         return unpack(_SECTION, data, table + index * 64, len(data), "the ELF section table")

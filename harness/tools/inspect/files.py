@@ -29,6 +29,8 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError
 
 @dataclass
 class File:
+    """A file to inspect, on disk or inside an archive."""
+
     path: str
     """A wheel's members are written as if the wheel were a folder."""
     kind: str = ""

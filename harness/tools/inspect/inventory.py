@@ -19,6 +19,8 @@ from .tensile import TARGET_IN_NAME, TensileFolder, is_index
 
 
 class Finding(NamedTuple):
+    """Something that a device would lack."""
+
     device: str
     path: str
     reason: str
@@ -26,6 +28,8 @@ class Finding(NamedTuple):
 
 @dataclass
 class Inventory:
+    """The GPU code that some files hold."""
+
     shipments: list[Shipment]
     unread: list[File]
 
@@ -47,7 +51,7 @@ class Inventory:
                 yield Finding(str(other), one.path, reason)
 
     def served(self) -> list[TargetId]:
-        """The targets on which everything loads."""
+        """Return the targets on which everything loads."""
         targets = [TargetId(target) for target in known_targets()]
         return [target for target in targets if self.shipments and not self.failures(target)]
 
@@ -68,7 +72,10 @@ def take_inventory(paths: Iterable[Path]) -> Inventory:
 
 
 def _grouped(root: Path, files: list[File]) -> Iterator[Shipment]:
-    """A file with a target in its path is loaded on that target only, so we judge the set."""
+    """Join the files that differ only in their target.
+
+    A file with a target in its path is loaded on that target only, so we judge the set.
+    """
     by_folder = defaultdict(list)
     for file in files:
         by_folder[os.path.dirname(file.path)].append(file)

@@ -29,7 +29,7 @@ class _Table(msgspec.Struct):
 
 
 def archive_contents(data: Data) -> dict[str, frozenset[str]]:
-    """The targets of each bundle, by a key such as `lib/librocblas.so#0`."""
+    """Return the targets of each bundle, by a key such as `lib/librocblas.so#0`."""
     version, offset = unpack("<4xIQ", data, 0, len(data), "the kpack header")
     if version != 1:
         raise Damaged(f"the kpack archive has unknown version {version}")

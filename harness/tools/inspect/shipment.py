@@ -34,7 +34,7 @@ class Shipment:
         return "no code for this target"
 
     def loss(self, device: TargetId) -> str:
-        """What the device would silently go without, or nothing."""
+        """Return what the device would silently go without, or nothing."""
         return ""
 
 

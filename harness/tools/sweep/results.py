@@ -25,6 +25,8 @@ class Answer:
 
 @dataclass
 class Sweep:
+    """The answers for every configuration on one target."""
+
     answers: list[Answer]
     ignored: list[str] = field(default_factory=list)
     """Keys of the tuning file that do not reach the compiler."""

@@ -16,10 +16,12 @@ Config = dict[str, Any]
 
 
 def read_tuning(path: Path, known: Collection[str]) -> tuple[dict[str, Config], list[str]]:
-    """The configurations by their place in the file, and the keys that were left out.
+    """Return the configurations by their place in the file, and the keys that were left out.
 
-    `known` names the kernel's parameters and the compiler's options. Tuning files also hold
-    keys for the launcher, which do not reach the compiler.
+    `known` names the kernel's parameters and the compiler's options.
+
+        Tuning files also hold
+        keys for the launcher, which do not reach the compiler.
     """
     configs, ignored = {}, set()
     try:
