@@ -38,6 +38,10 @@ _SHAPES = re.compile(
     r"|(?i:authorization)['\"]?: ['\"]?(?:Bearer|Basic|token) (?!\*\*\*)([^\s'\"]+)"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:[\w+/=\s]|\\n)+)"
 )
+# Every shape has one of these, in some letter case. Looking for them first is much quicker.
+_HINTS = re.compile(
+    r"://|gh[pousr]_|github_pat_|hf_|token|secret|pass|credential|key|authorization"
+)
 _Value = TypeVar("_Value")
 
 
@@ -68,7 +72,11 @@ class Redactor:
         """Return the text without secrets, or pieces of them that a program has cut or wrapped."""
         if self._names:
             text = _hide(text, [*(m.span() for m in self._whole.finditer(text)), *self._runs(text)])
-        return printable(_hide(text, [m.span(m.lastindex or 0) for m in _SHAPES.finditer(text)]))
+        if _HINTS.search(text.lower()):
+            text = _hide(
+                text, [found.span(found.lastindex or 0) for found in _SHAPES.finditer(text)]
+            )
+        return printable(text)
 
     def name(self, text: str, distinct: bool = True) -> str:
         """Return a test's or a command's name without secrets, fit for a case id.
@@ -76,6 +84,8 @@ class Redactor:
         A secret gives way to the name of its variable, so the id outlasts a change of its value.
         With `distinct`, one that has no variable gives way to a short digest.
         """
+        if len(text) < _SHORTEST and text.isascii():
+            return text
 
         def stand_in(secret: str) -> str:
             digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:4]

@@ -55,8 +55,12 @@ class _Tests:
             items[:] = [item for item in items if self._name(item) == only]
 
     def pytest_collectreport(self, report: Any) -> None:
-        """Note a file that cannot be imported as a failed test, under the file's name."""
-        if report.failed:
+        """Note a file that skips itself, or cannot be imported, as a test of the file's name."""
+        if report.skipped:
+            reason = self._redactor.text(report.longrepr[2]).removeprefix("Skipped: ")
+            note(Kind.TEST_START, self._name(report))
+            note(Kind.TEST_END, "", TestEnd(End.SKIPPED, text=reason))
+        elif report.failed:
             text = self._redactor.text(report.longreprtext)
             errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
             summary = f"it cannot be collected: {(errors or [text])[-1]}"

@@ -13,6 +13,7 @@ from ..common.redaction import Redactor
 from ..virtual.journal import Event, KernelFailure, Kind
 
 _MOST_TEXT = 1 << 20
+_WITH_ERRORS = (Kind.KERNEL_FAILED, Kind.REJECTED)
 
 
 class End(StrEnum):
@@ -66,6 +67,9 @@ class Observation:
 
     def redacted(self, redactor: Redactor) -> "Observation":
         """Return it without secrets. Do this before judging, which cuts and joins text."""
+        texts = self.summary, self.said, self.native, self.declared
+        if not any(texts) and not any(event.kind in _WITH_ERRORS for event in self.events):
+            return self
         native = redactor.text(_bounded(self.native))
         return replace(
             self,
@@ -83,7 +87,7 @@ def _bounded(text: str) -> str:
 
 
 def _redacted_event(event: Event, redactor: Redactor) -> Event:
-    if event.kind not in (Kind.KERNEL_FAILED, Kind.REJECTED):
+    if event.kind not in _WITH_ERRORS:
         return event
     failure = redactor.deep(msgspec.json.decode(event.detail, type=KernelFailure))
     return Event(event.kind, event.name, msgspec.json.encode(failure).decode())

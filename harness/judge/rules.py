@@ -44,7 +44,8 @@ _BEYOND_THE_STAND_IN = re.compile(
 
 def judge(seen: Observation) -> Ending:
     """Return the outcome of what was seen, with its evidence and every other key of its result."""
-    seen = replace(seen, events=_without_false_faults(seen.events))
+    if _first(seen.events, Kind.FAULT):
+        seen = replace(seen, events=_without_false_faults(seen.events))
     ending = _outcome(seen)
     fields = seen.notes | _context(seen, ending) | ending.fields
     fields["evidence"] = _evidence(seen, ending.outcome)
@@ -182,4 +183,7 @@ def _short(kernel: str) -> str:
 
 
 def _first(events: Sequence[Event], kind: Kind) -> Event | None:
-    return next((event for event in events if event.kind is kind), None)
+    for event in events:
+        if event.kind is kind:
+            return event
+    return None

@@ -23,6 +23,7 @@ from ..common.user_code import module_file
 from .request import Request
 
 MARKER = "gfxmatrix"
+DEFAULT_LIBRARY = "triton"
 CASE = pytest.StashKey[Case]()
 _MARKER_KEYS = ("targets", "dtypes", "library")
 _CASE_IN_NODE_ID = re.compile(r"([\[-])([a-z][a-z0-9_]*/gfx[^/]+(?:/[^/]+){2,})\]$")
@@ -147,7 +148,7 @@ class Collection:
         for key in [*marker.kwargs, *map(str, marker.args)]:
             if key not in _MARKER_KEYS:
                 raise unknown("keyword of the gfxmatrix marker", key, _MARKER_KEYS)
-        library = str(marker.kwargs.get("library", "triton"))
+        library = str(marker.kwargs.get("library", DEFAULT_LIBRARY))
         if not re.fullmatch(r"\w+", library, re.ASCII):
             raise UsageError(f"library: {library!r} cannot be part of a case id.")
         allowed = compatible_ids(

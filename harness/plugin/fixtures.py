@@ -13,6 +13,7 @@ import pytest
 from ..common.messages import Call
 
 _PYTESTS_OWN = "PYTEST_CURRENT_TEST"
+_OURS = {"case", "gpu", "target", "dtype"}
 _LIMIT = "A marked test runs in a worker process, which only picklable values can reach"
 
 
@@ -22,7 +23,7 @@ class Fixtures:
     def __init__(self) -> None:
         self._environment, self._folder = dict(os.environ), os.getcwd()
         self._changed: set[str] = set()
-        self._has_moved = False
+        self._has_moved = self._is_needed = False
 
     def add_to(self, call: Call, item: pytest.Function) -> None:
         """Fill in the call. Fail the test if something that it relies on cannot be sent."""
@@ -32,8 +33,9 @@ class Fixtures:
                 value = values[name]
                 is_patcher = isinstance(value, pytest.MonkeyPatch)
                 call.arguments[name] = pytest.MonkeyPatch() if is_patcher else value
-        if call.module.startswith("gfxmatrix."):  # our suites have no fixtures
+        if call.module.startswith("gfxmatrix.") or (values.keys() <= _OURS and not self._is_needed):
             return
+        self._is_needed = True  # later tests must undo what this one's fixtures change
         for name, value in call.arguments.items():
             _require_picklable(value, f"the argument `{name}`")
         now, before = dict(os.environ), self._environment

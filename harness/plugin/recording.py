@@ -1,5 +1,7 @@
 """In the controller: the record, the reports, the lines about devices, and the exit code."""
 
+import itertools
+import re
 import signal
 import sys
 import threading
@@ -9,7 +11,8 @@ from typing import Any
 import msgspec
 import pytest
 
-from gfxmatrix.matrix.cases import Case, case_from_id
+from gfxmatrix.matrix.cases import Case, case_from_id, make_case
+from gfxmatrix.matrix.dtypes import NO_DTYPE
 from gfxmatrix.matrix.errors import ExitCode
 from gfxmatrix.matrix.expansion import every_case, gemm_notes
 from gfxmatrix.matrix.expectations import Expectations
@@ -21,10 +24,11 @@ from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 from ..common import cache
 from ..hardware.placement import describe
 from ..run.recorder import Recorder, make_header
-from .collection import CASE, case_id_of
+from .collection import CASE, DEFAULT_LIBRARY, MARKER, case_id_of
 from .request import Request, usage_errors
 from .running import LINES
 
+_MARK = re.compile(rf"""mark\.{MARKER}\b(?:\([^)]*?library ?= ?["'](\w+))?""")
 # Other tests in the session can fail it too. Any other status of pytest's means a broken run.
 _CODES: dict[int, ExitCode] = {0: ExitCode.AS_EXPECTED, 1: ExitCode.UNEXPECTED}
 
@@ -37,6 +41,7 @@ class Recording:
         self._recorder: Recorder | None = None
         self._silent: list[str] = []
         self._ran_a_test = False
+        self._skipped_files: dict[str, str] = {}
         self._restore_sigterm: Any = None
 
     @pytest.hookimpl(tryfirst=True)
@@ -50,6 +55,8 @@ class Recording:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """Stop at a file that cannot be collected. xdist would go on without its cases."""
         request = self._request
+        if report.skipped and isinstance(report.longrepr, tuple):
+            self._skipped_files[report.nodeid] = report.longrepr[2].removeprefix("Skipped: ")
         if (
             report.failed
             and request.is_explicit
@@ -134,6 +141,8 @@ class Recording:
             ):
                 self._silent, session.exitstatus = request.targets, int(ExitCode.RUNNER_FAULT)
             return
+        for result in self._of_skipped_files(self._recorder.header.planned):
+            self._recorder.add(result)
         empty = self._targets_with_no_case()
         least = (
             ExitCode.RUNNER_FAULT
@@ -142,6 +151,20 @@ class Recording:
         )
         session.exitstatus = int(self._recorder.finish(least))
         self._silent = silent_targets(self._recorder.results) + empty
+
+    def _of_skipped_files(self, planned: Sequence[str]) -> Iterable[Result]:
+        """Yield a result for each file of marked tests that skipped itself as it was imported.
+
+        Its tests were never collected, and would look to a report as if they had been deleted.
+        """
+        for name, reason in self._skipped_files.items():
+            file = self._request.config.rootpath / name
+            source = file.read_text(errors="replace") if file.is_file() else ""
+            libraries = {one or DEFAULT_LIBRARY for one in _MARK.findall(source)}
+            places = {(case.target, case.stack) for case in map(case_from_id, planned)}
+            for (target, stack), library in itertools.product(sorted(places), sorted(libraries)):
+                case = make_case(OWN_TESTS, target, library, NO_DTYPE, {"test": name}, stack)
+                yield unanswered(case, Cause.SKIPPED, f"skipped: {reason}")
 
     def _targets_with_no_case(self) -> list[str]:
         """Return the targets that were named, and for which there is nothing to run."""

@@ -14,7 +14,7 @@ from ..common.redaction import Redactor
 from ..judge.observation import End, Observation, Where
 from ..judge.rules import judge
 from ..rocm import launch_log
-from ..virtual.journal import LASTING, Event, Journal, JournalReader, Kind, parse
+from ..virtual.journal import LASTING, Event, Journal, Kind, parse
 from .channel import LATE_OUTPUT_SECONDS, Channel
 
 _WORKER = "gfxmatrix.harness.worker"
@@ -54,19 +54,21 @@ class Worker:
         self._lasting: list[Event] = []
         self._logs_launches = False
         self._redactor = Redactor(os.environ, sys.argv)
+        self._changes: dict[str, str | None] = {}
         usual = {name: os.environ.get(name, value) for name, value in _USUAL.items()}
         log = {} if setup.virtual else launch_log.variables()
         changes = {**usual, **log, **NOT_INHERITED, **setup.environment}
         journal = str(self._journal.path) if self._journal else ""
         first = replace(setup, environment=changes, journal=journal)
         self._channel = Channel(_WORKER, stack, changes, first)
-        self.fingerprint: str = self._channel.ready
+        self.fingerprint: str = self._channel.ready[0]
         """A digest of the builds that it uses."""
+        self._versions: dict[str, str] = self._channel.ready[1]
 
     def call(self, call: Call, seconds: float) -> Reply:
         """Run a test, and judge it. After a reply with `died_in`, the worker is closed."""
         channel, deadline = self._channel, time.monotonic() + seconds
-        notes, step, self._sent_journal = Fields(), Step(), b""
+        notes, step, self._sent_journal = Fields(versions=dict(self._versions)), Step(), b""
         channel.forget_output()
         if self._journal:
             self._journal.clear()
@@ -74,6 +76,9 @@ class Worker:
         try:
             while True:
                 kind, content = channel.receive(deadline)
+                if kind == "returned":
+                    seen = Observation(End.SUCCEEDED, notes=notes)
+                    return Reply(self._judged(call, seen, content))
                 if kind == "ended":
                     return Reply(self._judged(call, *content))
                 if kind == "notes":
@@ -108,14 +113,15 @@ class Worker:
     def _judged(self, call: Call, seen: Observation, compared: bool) -> Ending:
         is_virtual = self._where is Where.VIRTUAL
         seen.events = self._journalled() if is_virtual else self._logged(compared)
-        seen.where, redactor = self._where, self._redactor
-        if call.environment:  # a fixture may have set a secret
-            redactor = Redactor(os.environ, sys.argv)
-        return judge(seen.redacted(redactor))
+        seen.where = self._where
+        if call.environment != self._changes:  # a fixture may have set a secret
+            self._changes, self._redactor = call.environment, Redactor(os.environ, sys.argv)
+        return judge(seen.redacted(self._redactor))
 
     def _journalled(self) -> list[Event]:
-        lines = JournalReader(self._journal.path).new_lines() if self._journal else None
-        events = self._lasting + parse(self._sent_journal if lines is None else lines)
+        events = self._lasting + parse(
+            self._journal.lines() if self._journal else self._sent_journal
+        )
         self._lasting = [
             one for one in events if one.kind in LASTING or one.reason == Cause.UNKNOWN
         ]

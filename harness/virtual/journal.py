@@ -3,6 +3,7 @@
 Each event is one line of JSON. journal.c writes the runtime's, and `note` writes the others.
 """
 
+import io
 import os
 from enum import StrEnum, auto
 from pathlib import Path
@@ -121,34 +122,42 @@ class JournalReader:
         """Return the whole lines that were added since the last call."""
         with open(self.path, "rb", buffering=0) as file:
             file.seek(self._position)
-            whole, newline, _ = file.read().rpartition(b"\n")
-        self._position += len(whole) + len(newline)
-        return whole + newline
+            lines = _whole_lines(file.read())
+        self._position += len(lines)
+        return lines
 
 
-class Journal(JournalReader):
+class Journal:
     """A journal that one case after another uses.
 
     With no path it is a new file in memory, which other processes reach through `path`.
     """
 
     def __init__(self, path: Path | None = None) -> None:
-        self._file = None if path else memory_file("gfxmatrix-journal")
-        if self._file:
-            path = Path(f"/proc/{os.getpid()}/fd/{self._file.fileno()}")
-        assert path
-        super().__init__(path)
+        self._file = io.FileIO(path, "r+") if path else memory_file("gfxmatrix-journal")
+        self.path = path or Path(f"/proc/{os.getpid()}/fd/{self._file.fileno()}")
+        self._position = 0
         self._events: list[Event] = []
+
+    def lines(self, start: int = 0) -> bytes:
+        """Return the whole lines from this byte on."""
+        self._file.seek(start)
+        return _whole_lines(self._file.read())
 
     def events(self) -> list[Event]:
         """Return every event since `clear`."""
-        self._events += parse(self.new_lines())
+        new = self.lines(self._position)
+        self._position += len(new)
+        self._events += parse(new)
         return self._events
 
     def clear(self) -> None:
-        os.truncate(self.path, 0)
+        self._file.truncate(0)
         self._position, self._events = 0, []
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        self._file.close()
+
+
+def _whole_lines(data: bytes) -> bytes:
+    return data[: data.rfind(b"\n") + 1]

@@ -26,12 +26,13 @@ def main() -> None:
     if setup.virtual:
         journal = Journal(Path(setup.journal)) if setup.journal else kept_journal(controller)
 
+    from ..judge.observation import End
     from .calls import run_call
     from .device import Device
     from .fingerprint import fingerprint
 
     device = Device(setup, controller, journal)
-    controller.send("ready", fingerprint(device.installation))
+    controller.send("ready", (fingerprint(device.installation), dict(device.installation.versions)))
     while call := controller.receive():
         seen = run_call(call, device, setup.virtual)
         if setup.virtual:
@@ -40,7 +41,10 @@ def main() -> None:
             controller.printed()  # this waits until the log of launches has reached the controller
         if journal and not setup.journal:
             send_journal(controller, journal)
-        controller.send("ended", (seen, device.compared))
+        if seen.end is End.SUCCEEDED and not seen.declared:  # the usual case, sent cheaply
+            controller.send("returned", device.compared)
+        else:
+            controller.send("ended", (seen, device.compared))
 
 
 if __name__ == "__main__":

@@ -194,8 +194,7 @@ class Device(Observer):
         """Start a case afresh, and free its arrays when it ends."""
         self._begin(call.fatal_steps)
         self._library_modules, self.compared = call.library_modules, False
-        if versions := self.installation.versions:
-            self.note(versions=dict(versions))
+        self.fields["versions"] = dict(self.installation.versions)  # the controller knows these
         try:
             yield
         finally:

@@ -8,7 +8,7 @@ import os
 import signal
 
 from ..common.messages import Controller
-from ..virtual.journal import Journal, JournalReader
+from ..virtual.journal import Journal
 
 
 def kept_journal(controller: Controller) -> Journal:
@@ -26,4 +26,4 @@ def kept_journal(controller: Controller) -> Journal:
 
 
 def send_journal(controller: Controller, journal: Journal) -> None:
-    controller.send("journal", JournalReader(journal.path).new_lines())
+    controller.send("journal", journal.lines())

@@ -54,8 +54,8 @@ class Observer:
 
     def _begin(self, fatal_steps: Mapping[str, Ending]) -> None:
         self.fields = Fields()
-        self.on_success = Ending(Outcome.PASS, "")
-        """What the case ends as if the test returns."""
+        self.on_success: Ending | None = None
+        """What the test has said that it ends as if it returns."""
         self._step = Step()
         self._fatal_steps = fatal_steps
         self._forgotten = 0
@@ -94,8 +94,10 @@ class Observer:
             fields["details"] = self.fields.get("details", {}) | fields["details"]
         if "versions" in fields:
             fields["versions"] = self.fields.get("versions", {}) | fields["versions"]
-        so_far = self.on_success
-        self.on_success = Ending(Outcome(outcome or so_far.outcome), str(message or so_far.message))
+        if outcome or message:
+            so_far = self.on_success or Ending(Outcome.PASS, "")
+            outcome, message = Outcome(outcome or so_far.outcome), str(message or so_far.message)
+            self.on_success = Ending(outcome, message)
         self.fields.update(fields)
         self._controller.send("notes", self.fields)
 
@@ -108,6 +110,7 @@ class Observer:
         finally:
             self.fields = before | Fields(versions=self.fields.get("versions", {}))
             self.on_success = on_success
+            self._controller.send("notes", self.fields)
 
     @contextmanager
     def step(

@@ -81,16 +81,20 @@ def test_marked_tests_run_on_each_target_and_datatype(project, workers):
         '[[expect]]\nsuite = "tests"\ntest = "test_own.py::TestOthers::test_aborts"\n'
         'outcome = "crash"\nreason = "planted"'
     )
+    (project / "test_skips.py").write_text(
+        "import pytest\npytest.importorskip('absent')\npytestmark = pytest.mark.gfxmatrix"
+    )
     ran = run_pytest(project, "--target", "gfx950,gfx1151", "-n", workers)
     assert ran.code == 1
-    assert "2 failed, 7 passed, 2 skipped, 1 xfailed" in ran.output
-    assert sorted(ran.record.header.planned) == sorted(result.id for result in ran.results)
+    assert "2 failed, 7 passed, 3 skipped, 1 xfailed" in ran.output
+    of_file = [one.id for one in ran.where(test="test_skips.py", cause="skipped")]
+    assert sorted(ran.record.header.planned + of_file) == sorted(one.id for one in ran.results)
     failed = ran.where(outcome="out_of_resources")
     assert {(one.target, one.dtype, one.params["test"]) for one in failed} == {
         ("gfx950", dtype, "test_own.py::test_double[32]") for dtype in ("fp16", "bf16")
     }
     assert {one.evidence for one in ran.where(outcome="pass")} == {"emulated"}
-    assert len(ran.where(outcome="not_run")) == 2
+    assert len(ran.where(outcome="not_run")) == 4
 
 
 def test_a_marked_test_can_use_pytorch(project, pytorch):

@@ -151,8 +151,8 @@ class _TargetRun:
 
     def _end_test(self, test: TestSeen) -> None:
         name, seen = self._check.redactor.name(test.name), test.seen
-        if seen.end is End.BROKEN and name not in self._tests.collected:
-            if name in self._uncollected:  # each of xdist's processes meets a bad file
+        if seen.end in (End.BROKEN, End.SKIPPED) and name not in self._tests.collected:
+            if name in self._uncollected:  # each of xdist's processes meets such a file
                 return
             self._uncollected.add(name)
         self._failed_tests += seen.end not in (End.SUCCEEDED, End.SKIPPED) and not test.xfail

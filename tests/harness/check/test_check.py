@@ -230,15 +230,18 @@ def test_wrong_result(): launch(); assert 0
 def test_odd_endings_and_a_command_that_repeats_one(tmp_path):
     (tmp_path / "test_a.py").write_text(ODD_TESTS)
     (tmp_path / "test_b.py").write_text("import absent")
+    (tmp_path / "test_c.py").write_text("import pytest; pytest.importorskip('absent')")
     check(tmp_path, *PYTEST, "--continue-on-collection-errors", exits=1)
     found = {one.params["test"]: one for one in results(tmp_path)}
     assert {name: (one.outcome, one.verdict) for name, one in found.items()} == {
         "test_b.py": ("failed", "regression"),
+        "test_c.py": ("not_run", "none"),
         "test_a.py::test_pass": ("pass", "as_expected"),
         "test_a.py::test_failed": ("failed", "regression"),
         "test_a.py::test_wrong_result": ("wrong_result", "as_expected"),
     }
     (tmp_path / "test_b.py").unlink()
+    (tmp_path / "test_c.py").unlink()
     failed = found["test_a.py::test_failed"]
     again = run_in(tmp_path, *shlex.split(failed.reproduce)[1:])
     assert [(one.id, one.location) for one in again.results] == [(failed.id, "test_a.py:5")]
