@@ -174,11 +174,12 @@ def _spellings(value: str) -> set[str]:
         value.replace("'", shlex.quote("'")[2:-2].join("''")),
         *(html.escape(value), html.escape(value, quote=False)),
         *(quote(raw), quote(raw, safe=""), quote_plus(raw), quoted_value(value)),
-        base64.b64encode(raw).decode().rstrip("="),
     }
     # An error's repr, or JSON, often holds text that was quoted once already.
     twice = {show(one)[1:-1] for one in quoted for show in (repr, json.dumps)}
-    return plain | quoted | twice
+    # Base64 spells a value in three ways, by where it starts, as after `user:` in a header.
+    encoded = {base64.b64encode(raw[start:]).decode().rstrip("=") for start in range(3)}
+    return plain | quoted | twice | encoded | {value.upper(), value.lower(), raw.hex()}
 
 
 def _windows(text: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pluggy
 
 from ..common.process import changed_environment
@@ -15,7 +16,7 @@ from ..common.redaction import Redactor, printable
 from ..judge.observation import End
 from ..judge.xfail import Xfail
 from ..rocm import launch_log
-from ..virtual.journal import VARIABLE, Kind, note
+from ..virtual.journal import VARIABLE, Event, JournalReader, Kind, append, note, parse
 from .protocol import TestEnd, settings
 from .site.sitecustomize import own_line
 
@@ -42,15 +43,13 @@ class _Tests:
         self._variables: dict[str, str] = {}
         self._launches: launch_log.LogFiles | None = None
         self._end = TestEnd(End.SUCCEEDED)
+        self._unexecuted: dict[str, Event] = {}
         # The command may have secrets that the controller lacks, as from a .env file.
-        self._redactor = Redactor(os.environ, sys.argv)
-
-    def pytest_sessionstart(self) -> None:
         self._redactor = Redactor(os.environ, sys.argv)
 
     @_hook(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        self._redactor = Redactor(os.environ, sys.argv)
+        self._redactor = Redactor(os.environ, sys.argv)  # the tests' files may have set more
         if only := settings().only_test:
             items[:] = [item for item in items if self._name(item) == only]
 
@@ -79,12 +78,29 @@ class _Tests:
             if self._launches:
                 self._launches.read_new()  # these came before the test
             note(Kind.TEST_START, self._name(item))
+            for name in getattr(item, "fixturenames", ()):
+                if name in self._unexecuted:
+                    append(self._unexecuted[name])
             result = yield
             for kernel in self._launches.read_new()[0] if self._launches else ():
                 note(Kind.LAUNCHED, kernel, "logged")
             self._end.seconds = round(time.perf_counter() - start, 4)
             note(Kind.TEST_END, "", self._redactor.deep(self._end))
             return result
+
+    @_hook(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
+        """Remember a shared fixture's unexecuted kernel, since later tests get its output too."""
+        if fixturedef.scope == "function":
+            return (yield)
+        journal = JournalReader(Path(os.environ[VARIABLE]), from_end=True)
+        value = yield
+        self._unexecuted.pop(fixturedef.argname, None)
+        for event in parse(journal.new_lines()):
+            if event.kind is Kind.RECORDED:
+                inherited = msgspec.structs.replace(event, kind=Kind.INHERITED)
+                self._unexecuted.setdefault(fixturedef.argname, inherited)
+        return value
 
     @_hook(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, Any]:

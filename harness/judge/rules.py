@@ -16,7 +16,7 @@ from gfxmatrix.matrix.outcomes import (
 from gfxmatrix.matrix.results import OurLimit
 
 from ..common.messages import Ending, Fields, not_run
-from ..virtual.journal import LAUNCHES, Event, Kind, Refusal
+from ..virtual.journal import LAUNCHES, UNEXECUTED, Event, Kind, Refusal
 from .account import fatal_kernel, needs, own_account, own_error
 from .observation import End, Observation, Where
 from .symbols import demangled
@@ -76,7 +76,7 @@ def _of_success(seen: Observation, own: Ending) -> Ending:
         return not_run(limit.cause, limit.detail)
     if seen.where is not Where.COMPILER and not any(one.kind in LAUNCHES for one in seen.events):
         return not_run(Cause.GPU_UNUSED, "it launched no kernel")
-    if recorded := _first(seen.events, Kind.RECORDED):
+    if recorded := _first(seen.events, *UNEXECUTED):
         return own.with_fields({"our_limit": _limit_of(recorded)})
     return own
 
@@ -98,14 +98,14 @@ def _limit_behind_failure(seen: Observation, outcome: Outcome) -> OurLimit | Non
     # It does not change the status that a library returns.
     by_library = seen.origin is Evidence.DISPATCHED
     by_rubbish = outcome is Outcome.WRONG_RESULT or (outcome in _VAGUE and not by_library)
-    if by_rubbish and (recorded := _first(seen.events, Kind.RECORDED)):
+    if by_rubbish and (recorded := _first(seen.events, *UNEXECUTED)):
         return _limit_of(recorded)
     return None
 
 
 def _limit_of(event: Event) -> OurLimit:
     cause = Cause(event.reason) if event.reason in OUR_LIMITS else Cause.UNKNOWN
-    if event.kind is Kind.RECORDED:
+    if event.kind in UNEXECUTED:
         detail = f"not executed: {event.detail or cause} (in {_short(event.name)})"
     else:
         detail = "not modelled: " + ": ".join(filter(None, [event.name, event.detail]))
@@ -157,12 +157,12 @@ def _evidence(seen: Observation, outcome: Outcome) -> Evidence:
         return Evidence.COMPILED
     kinds = {event.kind for event in seen.events}
     if outcome in (*WORKING, Outcome.WRONG_RESULT):
-        return Evidence.DISPATCHED if Kind.RECORDED in kinds else Evidence.EMULATED
+        return Evidence.DISPATCHED if kinds.intersection(UNEXECUTED) else Evidence.EMULATED
     if outcome is Outcome.NOT_IMPLEMENTED and fatal_kernel(seen):
         return Evidence.COMPILED
     if seen.origin is not Evidence.NONE:
         return seen.origin
-    if outcome not in _VAGUE or Kind.RECORDED in kinds:
+    if outcome not in _VAGUE or kinds.intersection(UNEXECUTED):
         return Evidence.DISPATCHED
     return Evidence.EMULATED if Kind.EXECUTED in kinds else Evidence.NONE
 
@@ -172,7 +172,7 @@ def _without_false_faults(events: Sequence[Event]) -> list[Event]:
 
     After a kernel that did not execute, memory holds rubbish, and a fault proves nothing.
     """
-    first = next((i for i, one in enumerate(events) if one.kind is Kind.RECORDED), len(events))
+    first = next((i for i, one in enumerate(events) if one.kind in UNEXECUTED), len(events))
     return [*events[:first], *(one for one in events[first:] if one.kind is not Kind.FAULT)]
 
 
@@ -182,8 +182,8 @@ def _short(kernel: str) -> str:
     return name if len(name) <= _MOST_NAME else f"{name[:_MOST_NAME]}..."
 
 
-def _first(events: Sequence[Event], kind: Kind) -> Event | None:
+def _first(events: Sequence[Event], *kinds: Kind) -> Event | None:
     for event in events:
-        if event.kind is kind:
+        if event.kind in kinds:
             return event
     return None

@@ -27,7 +27,8 @@ def executable() -> Path:
 @cache
 def system_libraries() -> Path:
     """Return the folder of the C library that this process runs on."""
-    mapped = (Path(line.split()[-1]) for line in Path("/proc/self/maps").read_text().splitlines())
+    lines = Path("/proc/self/maps").read_text().splitlines()
+    mapped = (Path(line.split(maxsplit=5)[-1]) for line in lines)  # a path may hold spaces
     return next(path.parent for path in mapped if path.name.startswith(("libc.so", "libc-2")))
 
 

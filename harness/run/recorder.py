@@ -24,6 +24,7 @@ from ..common.variables import worth_recording
 from ..hardware.placement import Placement
 
 _PACKAGES = ("gfxmatrix", "triton", "torch", "numpy", "ziglang")
+_OTHER_NAMES = {"triton": ("pytorch-triton-rocm", "triton-rocm")}
 _MOST_NATIVE = 6000
 _FREE_TEXT = (
     *("message", "native", "reproduce", "details", "bench", "kernel", "library_path"),
@@ -43,9 +44,8 @@ def make_header(
     header.host, header.commit = platform.node(), _commit()
     header.versions = {"python": platform.python_version()}
     for name in _PACKAGES:
-        # The first on the path is the one that is imported.
-        if found := next(iter(metadata.distributions(name=name)), None):
-            header.versions[name] = found.version
+        if version := _version(name):
+            header.versions[name] = version
     header.devices = {name: one.description for name, one in placements.items()}
     header.platforms = {name: one.platform for name, one in placements.items() if one.platform}
     header.environment = worth_recording(os.environ)
@@ -53,6 +53,15 @@ def make_header(
     header.targets = [one for one in matrix.vocabulary.table if known.get(one.name) != one]
     header.selectors = list(selectors or matrix.selectors)
     return header
+
+
+def _version(package: str) -> str:
+    """Return the version of the copy that comes first on the path, which is the one imported."""
+    for folder in sys.path:
+        for name in (package, *_OTHER_NAMES.get(package, ())):
+            for found in metadata.distributions(name=name, path=[folder]):
+                return found.version
+    return ""
 
 
 def _commit() -> str:

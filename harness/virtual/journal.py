@@ -34,6 +34,8 @@ class Kind(StrEnum):
     # From the hooks in a user's process.
     LAUNCHED = auto()
     """A launch on a real GPU."""
+    INHERITED = auto()
+    """A RECORDED launch of an earlier test, made by a fixture that this test shares."""
     IMPORTED = auto()
     """The package `name` was imported. `detail` is its version."""
     STAND_IN = auto()
@@ -52,6 +54,7 @@ class Kind(StrEnum):
 
 
 LAUNCHES = frozenset({Kind.EXECUTED, Kind.RECORDED, Kind.FAULT, Kind.LAUNCHED})
+UNEXECUTED = (Kind.RECORDED, Kind.INHERITED)
 LASTING = frozenset({Kind.IMPORTED, Kind.STAND_IN})
 """What is noted once, and holds for every later test of its process."""
 
@@ -96,8 +99,12 @@ _decode = msgspec.json.Decoder(Event).decode
 def note(kind: Kind, name: str = "", detail: object = "") -> None:
     """Append an event to this process's journal. A detail that is not text goes as JSON."""
     text = detail if isinstance(detail, str) else msgspec.json.encode(detail).decode()
+    append(Event(kind, name, text))
+
+
+def append(event: Event) -> None:
     with open(os.environ[VARIABLE], "ab", buffering=0) as journal:
-        journal.write(msgspec.json.encode(Event(kind, name, text)) + b"\n")
+        journal.write(msgspec.json.encode(event) + b"\n")
 
 
 def parse(lines: bytes) -> list[Event]:
@@ -114,9 +121,9 @@ def parse(lines: bytes) -> list[Event]:
 class JournalReader:
     """Reads a journal as it grows."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, from_end: bool = False) -> None:
         self.path = path
-        self._position = 0
+        self._position = path.stat().st_size if from_end else 0
 
     def new_lines(self) -> bytes:
         """Return the whole lines that were added since the last call."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gfxmatrix.matrix.outcomes import Cause, Outcome
+from gfxmatrix.matrix.versions import VersionRange
 
 from ..common.failures import CaseError, not_installed
 from ..common.messages import Call, Controller, Setup
@@ -29,6 +30,7 @@ from .observer import Observer
 if TYPE_CHECKING:
     from .hip_module import HipModule
 
+_OLDEST_TRITON = "3.6"
 _GET_ROCM = (
     "Run `gfxmatrix stack add` (no GPU or root is needed), or set ROCM_PATH: see docs/stacks.md."
 )
@@ -148,10 +150,13 @@ class Device(Observer):
         """Make Triton launch on this device. Call it before importing kernels."""
         if importlib.util.find_spec("triton") is None:
             raise not_installed("Triton", "Install it, or gfxmatrix's [virtual] extra.")
+        triton = importlib.import_module("triton")
+        if triton.__version__ not in VersionRange.parse(f">={_OLDEST_TRITON}"):
+            wanted = f"Triton {_OLDEST_TRITON} or later (this is {triton.__version__})"
+            raise not_installed(wanted, "Upgrade it, or exclude the library triton.")
         from ..triton import driver as triton_driver
 
         triton_driver.activate()
-        triton = sys.modules["triton"]
         self.note(versions={"triton": triton.__version__}, library_path=triton.__path__[0])
 
     def load_tests(self, source: str) -> ModuleType:

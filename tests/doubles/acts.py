@@ -239,3 +239,7 @@ def compare_without_a_kernel(gpu):
 def overrun_unchecked(gpu):
     out = gpu.output((8,), np.int32)
     gpu.hip_module(Path(__file__).with_suffix(".hip")).launch("fill", 1, 64, out, 7, 64)
+
+
+def ask_for_triton(gpu):
+    gpu.triton()

@@ -19,6 +19,7 @@ EVENTS = {
     "executed": Event(Kind.EXECUTED, "k"),
     "launched": Event(Kind.LAUNCHED, "k"),
     "recorded": Event(Kind.RECORDED, "k", "s_odd", "not_modelled"),
+    "inherited": Event(Kind.INHERITED, "k", "s_odd", "not_modelled"),
     "large": Event(Kind.RECORDED, "k", "over the work limit", "too_large"),
     "fault": Event(Kind.FAULT, "k", "reads 4 bytes", "read_out_of_bounds"),
     "refused": Event(Kind.REFUSED, "k", reason="lds", required=9, limit=8),
@@ -80,6 +81,9 @@ virtual  returns      executed,gap       not_modelled     none
 virtual  returns      no_memory          host_memory      none
 virtual  returns      executed,damaged   unknown          none
 virtual  returns      too_wide,executed  pass             emulated
+virtual  returns      inherited          gpu_unused       none
+virtual  returns      inherited,executed pass             dispatched
+virtual  asserts      inherited          failed_at_limit  none
 virtual  skips        executed           skipped          none
 virtual  skips        fault              wrong_result     emulated
 virtual  gives_up     -                  skipped          none

@@ -42,6 +42,13 @@ def test_a_library_that_does_not_load_is_a_runner_fault(gfx, library, damage):
     assert "librocblas.so does not load" in ran.where(suite="runner")[0].message
 
 
+def test_a_triton_that_is_too_old_is_not_blamed_on_the_gpu(gfx, tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/triton.py").write_text('__version__ = "3.2.0+rocm"')
+    ran = gfx("run", matrix=misbehaving(["ask_for_triton"]), env={"PYTHONPATH": "old"})
+    assert (ran.code, ran.results[0].cause) == (3, "not_installed")
+
+
 def test_a_job_that_runs_less_than_its_plan(gfx):
     matrix, env = misbehaving(["work", "slow"]), {"PYTEST_ADDOPTS": "-k slow"}
     ran = gfx("run", "--job", "a", matrix=matrix, env=env)

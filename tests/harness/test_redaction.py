@@ -51,6 +51,8 @@ def test_a_piece_that_a_program_cut_or_wrapped_is_hidden(secret, cut):
     assert redactor.text(f"'{secret[:cut]}...{secret[-cut:]}'") == "'***...***'"
     assert not capitals(redactor.name(f"test[{secret[: cut + 8]}]").replace("MY_TOKEN", ""))
     assert redactor.text(textwrap.fill(secret, len(secret) // 2 + 1)) == "***\n***"
+    assert secret.lower()[:20] not in redactor.text(secret.lower())
+    assert len(redactor.text(base64.b64encode(f"user:{secret}".encode()).decode())) < 20
     assert redactor.text(base64.b64encode(secret.encode()).decode()).strip("=") == "***"
 
 

@@ -247,6 +247,26 @@ def test_odd_endings_and_a_command_that_repeats_one(tmp_path):
     assert [(one.id, one.location) for one in again.results] == [(failed.id, "test_a.py:5")]
 
 
+SHARED_FIXTURE = f"""
+import pytest
+from gfxmatrix.harness.virtual.journal import Event, Kind, append
+def launch(): {LAUNCH}
+@pytest.fixture(scope="module")
+def product(): append(Event(Kind.RECORDED, "gemm", reason="too_large"))
+def test_a(product): pass
+def test_b(product): launch()
+def test_c(product): launch(); assert product
+def test_d(): launch()
+"""
+
+
+def test_a_shared_fixtures_unexecuted_kernel_counts_in_each_test_that_uses_it(tmp_path):
+    (tmp_path / "test_a.py").write_text(SHARED_FIXTURE)
+    check(tmp_path, *PYTEST, exits=3)
+    said = [one.cause or one.evidence for one in results(tmp_path)]
+    assert said == ["dispatched", "dispatched", "failed_at_limit", "emulated"]
+
+
 def test_each_stack_is_honoured(tmp_path):
     (tmp_path / "rocm").mkdir()
     matrix = 'stacks.far.launcher = "env WHERE=far"\nstacks.near.path = "rocm"\n'
