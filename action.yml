@@ -12,6 +12,9 @@ inputs:
       `virtual` brings its own Triton. `run` uses the runner's Triton, PyTorch and ROCm, and
       replaces none of them. `reports` is enough for plan, fetch, report, diff and accept.
     default: ${{ runner.environment == 'self-hosted' && 'run' || 'virtual' }}
+  rocm:
+    description: Arguments for `gfxmatrix stack add`, such as `7.2`, to fetch ROCm's libraries first.
+    default: ''
   out:
     description: The folder for the record and the reports.
     default: gfxmatrix-out
@@ -25,9 +28,21 @@ runs:
       shell: bash
       env:
         INSTALL: ${{ inputs.install }}
+        ARGS: ${{ inputs.args }}
+        OUT: ${{ inputs.out }}
+      id: install
       run: '"$GITHUB_ACTION_PATH/.github/install" "$INSTALL"'
+    - name: Fetch ROCm
+      if: inputs.rocm != ''
+      shell: bash
+      env:
+        ROCM: ${{ inputs.rocm }}
+        ARGS: ${{ inputs.args }}
+        OUT: ${{ inputs.out }}
+      run: '"$GITHUB_ACTION_PATH/.github/fetch-rocm"'
+    # Also when ROCm could not be fetched, since many cases do not need it.
     - name: Run gfxmatrix
-      if: inputs.command != 'none'
+      if: ${{ !cancelled() && steps.install.outcome == 'success' && inputs.command != 'none' }}
       shell: bash
       env:
         COMMAND: ${{ inputs.command }}

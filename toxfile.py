@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ print(json.dumps({"has": has, "folders": folders, "usable": sys.version_info >= 
 
 @cache
 def _runners_python() -> dict[str, Any] | None:
-    """The interpreter that has Triton or PyTorch. With pipx, tox's own is not the user's."""
+    """Find the interpreter with Triton or PyTorch. With pipx, tox's own is not the user's."""
     for python in filter(None, (sys.executable, shutil.which("python3"))):
         answer = json.loads(subprocess.check_output([python, "-c", _ASK]))
         if answer["has"] and not answer["usable"]:
@@ -34,29 +33,41 @@ def _runners_python() -> dict[str, Any] | None:
     return None
 
 
-@impl
+# Optional, so that an older tox starts, and then fetches the tox that tox.ini requires.
+@impl(optionalhook=True)
 def tox_extend_envs() -> list[str]:
-    """gfxmatrix judges the names, since it also knows families, products and unlisted GPUs."""
+    """Take any name. gfxmatrix judges it, since it knows families, products and unlisted GPUs."""
     lists = re.findall(r"(?:^|\n)-e[=\n]?(.+)", "\n".join(sys.argv[1:]))
     return re.findall(r"[^,]+", ",".join([*lists, os.environ.get("TOXENV", "")]))
 
 
 @impl
 def tox_add_env_config(env_conf: Any, state: Any) -> None:
+    if env_conf.name == ".tox":  # where tox installs a newer tox
+        return
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"gfxmatrix needs Python 3.11 or later, and tox runs on {sys.executable}.")
+    import tomllib
+
     runner = _runners_python()
     extra = "run" if runner and "triton" in runner["has"] else "virtual"
     project = tomllib.loads(Path(__file__).with_name("pyproject.toml").read_text())["project"]
     # Listed, so that tox notices a change to them without reinstalling on every run.
     needed = [*project["dependencies"], *project["optional-dependencies"]["run"]]
     settings: dict[str, Any] = {"deps": "\n".join([f"-e .[{extra}]", *needed])}
+    # The headline and junit.xml cover one run, so each of several gets its own folder.
+    if len(tox_extend_envs()) > 1:
+        settings["set_env"] = {"GFXMATRIX_TOX_OUT": f"gfxmatrix-out/{env_conf.name}"}
     if runner:
         settings["base_python"] = [runner["python"]]
     env_conf.loaders.append(MemoryLoader(**settings))
 
 
-@impl
+@impl(optionalhook=True)
 def tox_on_install(tox_env: Any, arguments: Any, section: str, of_type: str) -> None:
-    """Before pip runs, so that it finds the runner's packages and replaces none."""
+    """Show pip the runner's packages before it runs, so that it replaces none."""
+    if tox_env.name == ".tox":
+        return
     runner = _runners_python()
     lines = (
         [f"import site; site.addsitedir({one!a})\n" for one in runner["folders"]] if runner else []

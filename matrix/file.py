@@ -55,14 +55,16 @@ class Matrix:
 
 
 def load_matrix(path: Path | None = None, present: Iterable[Target] = ()) -> Matrix:
-    """With no path, `gfxmatrix.toml` in this folder is used if there is one.
+    """Read a matrix file. With no path, that is `gfxmatrix.toml` here, if there is one.
 
     `present` describes GPUs of this machine that the table does not know.
     """
     matrix = Matrix(Vocabulary(known_targets().plus(present)))
     matrix.path = path or (Path(USUAL_NAME) if Path(USUAL_NAME).exists() else None)
+    # The known gaps override the suites' own expectations, so they come after them.
+    built_in = sorted(_DEFAULTS.glob("*.toml"), key=lambda one: (one.stem == "known_gaps", one))
     files = {}
-    for one in (*sorted(_DEFAULTS.glob("*.toml")), *filter(None, [matrix.path])):
+    for one in (*built_in, *filter(None, [matrix.path])):
         with located(str(one)):
             files[one] = convert(read_toml(one), MatrixFile)
             # First, so that the built-in expectations cover the targets that a user describes.
@@ -251,6 +253,8 @@ def _choose(matrix: Matrix, file: MatrixFile) -> None:
     if file.plan is not None:
         with located("plan"):
             matrix.plan = convert(file.plan, schema.PlanSettings)
+            if matrix.plan.release:
+                _check_release(str(matrix.plan.release))
     if file.runners is not None:
         matrix.runners = {}
         for selector, labels in file.runners.items():

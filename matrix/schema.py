@@ -58,12 +58,16 @@ class Stack(msgspec.Struct, frozen=True):
 
     def add_arguments(self, target: str) -> list[str]:
         """Return the arguments with which `gfxmatrix stack add` fetches this stack."""
-        words = [str(self.release), "--from", self.source, "--target", target]
+        words = [str(self.release)] if self.release else []
+        words += ["--from", self.source, "--target", target]
         return [*words, "--url", self.url] if self.url else words
 
 
 class PlanSettings(msgspec.Struct, frozen=True):
-    container: str = "rocm/dev-ubuntu-24.04:7.2.3-complete"
+    container: str | None = None
+    release: str | int = ""
+    source: Literal["debian", "amd"] = "debian"
+    url: str = ""
     hosted_runner: Names = "ubuntu-24.04"
     cases_per_shard: Annotated[int, msgspec.Meta(gt=0)] = 2000
     self_check: bool = False

@@ -12,6 +12,14 @@ from typing import Any
 from ...common.failures import LibraryError
 
 
+class StatusError(LibraryError):
+    """A function returned a status other than success."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 @dataclass(frozen=True)
 class Binding:
     """A library whose functions share a prefix, and return a status that is 0 for success."""
@@ -32,7 +40,8 @@ class Binding:
 
     def check(self, function: str, status: int) -> None:
         if status:
-            raise LibraryError(f"{self.prefix}{function} returned {self.status_name(status)}")
+            message = f"{self.prefix}{function} returned {self.status_name(status)}"
+            raise StatusError(message, status)
 
 
 def status_names(prefix: str, names: str) -> Callable[[int], str]:

@@ -2,8 +2,8 @@
 
 import ctypes
 import re
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from functools import cache
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from ...common.failures import CaseError, LibraryError
 from ...worker.arrays import NUMPY_TYPES
 from ...worker.device import Device
 from ..datatypes import NAMES
-from .binding import Binding, dotted_version, status_names
+from .binding import Binding, StatusError, dotted_version, status_names
 from .gemm import OPERATIONS, Gemm, Layout, Operands
 from .hipblaslt_grouped import GroupedGemm, Matmul, Offer
 
@@ -41,6 +41,7 @@ _STATUS = status_names(
     "SUCCESS NOT_INITIALIZED ALLOC_FAILED INVALID_VALUE MAPPING_ERROR EXECUTION_FAILED "
     "INTERNAL_ERROR NOT_SUPPORTED ARCH_MISMATCH HANDLE_IS_NULLPTR INVALID_ENUM UNKNOWN",
 )
+_INTERNAL_ERROR = 6
 # Bits of hipblasLtEpilogue_t. With none of them, it is 1.
 _ACTIVATION_BITS, _BIAS_BIT = {"none": 0, "relu": 2, "gelu": 32, "swish": 65536}, 4
 # Attributes of a matmul descriptor.
@@ -66,7 +67,8 @@ def multiply(gpu: Device, gemm: Gemm, operands: Operands) -> None:
         offers, count = (Offer * _MOST_ALGORITHMS)(), c_int()
         layouts = (call.a_layout, call.b_layout, call.c_layout, call.d_layout)
         question = (call.descriptor, *layouts, objects.preference(gemm.workspace_bytes))
-        lt.call("MatmulAlgoGetHeuristic", handle, *question, len(offers), offers, byref(count))
+        with _knowing_fp4(gpu, gemm), gpu.remembering_missing_kernels("hipblaslt"):
+            lt.call("MatmulAlgoGetHeuristic", handle, *question, len(offers), offers, byref(count))
         _launch_first(
             gpu,
             offers[: count.value],
@@ -136,6 +138,19 @@ def _start(library: ctypes.CDLL) -> tuple[Binding, c_void_p, str]:
     handle = lt.make("Create")
     lt.call("GetVersion", handle, byref(version))
     return lt, handle, dotted_version(version.value)
+
+
+@contextmanager
+def _knowing_fp4(gpu: Device, gemm: Gemm) -> Iterator[None]:
+    """Name the failure of a build without fp4, which throws as it looks the type up."""
+    try:
+        yield
+    except StatusError as error:
+        is_fp4 = error.status == _INTERNAL_ERROR and "mxfp4" in (gemm.a_type, gemm.b_type)
+        if is_fp4 and gpu.diagnose(error).outcome is Outcome.FAILED:
+            message = f"hipBLASLt cannot look up fp4 kernels ({error})"
+            raise CaseError(Outcome.NOT_IMPLEMENTED, message, native=gpu.printed()) from error
+        raise
 
 
 def _launch_first(gpu: Device, offers: Sequence[Any], launch: Callable[[Any], None]) -> None:

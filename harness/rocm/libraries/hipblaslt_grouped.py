@@ -91,7 +91,7 @@ class GroupedGemm:
         self._methods["~GroupedGemm"](self._this)
 
     def _call(self, method: str, *arguments: Any) -> None:
-        self._lt.check(f" GroupedGemm::{method}", self._methods[method](self._this, *arguments))
+        self._lt.check(f"'s GroupedGemm::{method}", self._methods[method](self._this, *arguments))
 
 
 def _vector(array: Any, size: int) -> Any:
