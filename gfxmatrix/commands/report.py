@@ -73,8 +73,11 @@ def command(
     from gfxmatrix.reports.model.report import Report
     from gfxmatrix.reports.model.text import print_warnings
 
-    gc.disable()  # results make no cycles, and a night has millions of objects
+    # A night has millions of objects, and they live until the program ends. Searching them for
+    # garbage, then or before, would only take time.
+    gc.disable()
     click.get_current_context().call_on_close(gc.enable)
+    click.get_current_context().call_on_close(gc.freeze)
     junit = [path for path in inputs if path.suffix.lower() == ".xml"]
     records = [path for path in inputs if path not in junit]
     imported = []

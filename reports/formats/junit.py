@@ -4,14 +4,13 @@ It is rendered from a template. Building a large night's tree with junitparser t
 any other part of the report.
 """
 
+import html
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import groupby, islice
 from typing import Literal, NamedTuple
-
-from markupsafe import Markup, escape
 
 from gfxmatrix.matrix.outcomes import Outcome
 from gfxmatrix.matrix.results import Result
@@ -97,8 +96,9 @@ def _test(result: Result, errors: Mapping[str, str]) -> Test:
 
 
 @lru_cache(maxsize=64)
-def _class_name(*parts: str) -> Markup:
-    return escape(clean(".".join(parts)))
+def _class_name(*parts: str) -> str:
+    """Join the parts, and escape them for the template."""
+    return html.escape(clean(".".join(parts)))
 
 
 def _problem(result: Result) -> Problem | None:

@@ -1,13 +1,14 @@
 """What works on a GPU instead of a cell's failing cases, from the records alone."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gfxmatrix.matrix.outcomes import WORKING, Outcome
 from gfxmatrix.matrix.results import Result
 
 from .entries import Entry
-from .states import CellKey, speaks_of_support
+from .states import CellKey, is_plain_pass, speaks_of_support
 from .text import listed
 
 _OTHER_FLAVOUR = {
@@ -43,11 +44,12 @@ def alternatives(
     found = list(_other_transposes(key, failing, column[key]))
     # Where the cell works in part, only the very problems that fail are of interest.
     nothing_works = not any(entry.current.outcome in WORKING for entry in column[key].values())
+    problems = list(map(_problem, failing))
     for other, cases in column.items():
         if other != key and other.dtype in (key.dtype, _OTHER_FLAVOUR.get(key.dtype)):
-            same = [entry for one in failing if (entry := cases.get(_id_in(one, other)))]
-            covers = sum(map(_passes, same))
-            misses = sum(not _passes(one) and one.result.id not in nowhere for one in same)
+            same = [cases[one] for one in _ids_in(problems, key.dtype, other) if one in cases]
+            failed = [entry.result.id for entry in same if not _passes(entry)]
+            covers, misses = len(same) - len(failed), sum(one not in nowhere for one in failed)
             if covers or (
                 nothing_works and not same and _multiplies_alike(failing, cases, nowhere)
             ):
@@ -79,15 +81,20 @@ def _multiplies_alike(failing: Sequence[Result], cases: Cases, nowhere: Containe
     return is_product and bool(products) and all(map(_passes, products))
 
 
-def _id_in(result: Result, cell: CellKey) -> str:
-    """Return the id of the same problem in another cell of the same GPU."""
+def _problem(result: Result) -> tuple[str, str]:
+    """Return the parts of a case's id that its cell does not decide: its suite and its axes."""
     axes = result.id.split("/")[4 : -1 if result.stack else None]
-    if cell.dtype != result.dtype:  # the second operand changes its flavour too
-        pairs = (axis.partition(":") for axis in axes)
-        axes = [f"{name}:{_OTHER_FLAVOUR.get(value, value)}" for name, _, value in pairs]
-    if cell.stack:
-        axes.append(f"stack:{cell.stack}")
-    return "/".join([result.suite, cell.target, cell.library, cell.dtype, *axes])
+    return result.suite, "".join(f"/{axis}" for axis in axes)
+
+
+def _ids_in(problems: Iterable[tuple[str, str]], dtype: str, cell: CellKey) -> Iterator[str]:
+    """Yield the ids that problems of one datatype have in another cell of the same GPU."""
+    place = f"/{cell.target}/{cell.library}/{cell.dtype}"
+    stack = f"/stack:{cell.stack}" if cell.stack else ""
+    for suite, axes in problems:
+        if cell.dtype != dtype:  # the second operand changes its flavour too
+            axes = re.sub(r"(?<=:)fp8_\w+", lambda one: _OTHER_FLAVOUR.get(one[0], one[0]), axes)
+        yield f"{suite}{place}{axes}{stack}"
 
 
 def _other_transposes(
@@ -105,7 +112,8 @@ def _other_transposes(
 
 
 def _passes(entry: Entry) -> bool:
-    return entry.current.outcome is Outcome.PASS and speaks_of_support(entry.result)
+    result = entry.missed or entry.result
+    return is_plain_pass(result) or (result.outcome is Outcome.PASS and speaks_of_support(result))
 
 
 def _difference(key: CellKey, other: CellKey) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from gfxmatrix.matrix.record import Header
@@ -40,7 +41,13 @@ def build_name(result: Result) -> str:
 
 
 def versions_text(versions: Mapping[str, str]) -> str:
-    return ", ".join(f"{name} {version}" for name, version in sorted(_readable(versions).items()))
+    return _versions_text(tuple(versions.items()))
+
+
+@lru_cache(maxsize=256)
+def _versions_text(pairs: tuple[tuple[str, str], ...]) -> str:
+    readable = _readable(dict(pairs))
+    return ", ".join(f"{name} {version}" for name, version in sorted(readable.items()))
 
 
 def platform_of(answer: Answer) -> dict[str, str]:

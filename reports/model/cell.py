@@ -189,8 +189,8 @@ class Cell:
         return [night.statuses.get(self.key) for night in self._board.nights[-HISTORY_NIGHTS:]]
 
     def _which(self, some: list[Result]) -> str:
-        chosen = set(map(id, some))
-        return which_cases(some, [one for one in self._answered if id(one) not in chosen])
+        chosen = {result.id for result in some}
+        return which_cases(some, [one for one in self._answered if one.id not in chosen])
 
 
 def _outcome_words(results: Iterable[Result]) -> str:

@@ -153,19 +153,17 @@ def _continues(night: list[Source], asked: set[int], source: Source) -> bool:
     """Return whether a run adds to a night or repeats a part of it, rather than starting anew."""
     first, command = night[0].header, source.header.command
     is_soon = source.header.started - first.started < LONGEST_NIGHT
-    if (
-        " --job" in command
-        and is_soon
-        and all(one.header.job != source.header.job for one in night)
-    ):
+    is_rerun = any(command == one.header.command for one in night)
+    # The command in a cell is often run the next day.
+    is_one_case = bool(_NAMES_ONE_CASE.search(command)) and not is_rerun
+    if not (is_soon or is_one_case):
+        return False
+    if " --job" in command and all(one.header.job != source.header.job for one in night):
         return True  # another job of the same plan, which may ask the same of another device
     if asked.issubset(source.cases):
         return False
-    is_rerun = any(command == one.header.command for one in night)
-    if _NAMES_ONE_CASE.search(command) and not is_rerun:
-        return True  # the command in a cell is often run the next day
-    if not is_soon:
-        return False
+    if is_one_case:
+        return True
     if asked.isdisjoint(source.cases):
         return not workflow_run(first)
     # If the same command asks for fewer cases, the others were taken out of the matrix.

@@ -55,7 +55,7 @@ def _all_rules(cases: Sequence[Case], size: int) -> set[Rule]:
     if size > 1:
         return set(_rules(map(_settings, cases), size))
     settings: set[Setting] = {("suite", suite) for suite in {case.suite for case in cases}}
-    return set(zip(settings.union(*(case.params.items() for case in cases))))
+    return set(zip(settings.union(*[case.params.items() for case in cases])))
 
 
 def _phrases(rules: Iterable[Rule]) -> list[str]:

@@ -84,7 +84,7 @@ def _is_refused_everywhere(result: Result, row: Mapping[str, Mapping[str, Entry]
 def status_of(entries: Collection[Entry], nowhere: Container[str], lacks: str) -> Status:
     """Return a cell's status. `lacks` is what `lacked_by_gpu` says of the cell."""
     counted = [e for e in entries if speaks_of_support(e.result) and e.result.id not in nowhere]
-    if any(entry.result.outcome in DANGEROUS for entry in counted):
+    if not DANGEROUS.isdisjoint([entry.result.outcome for entry in counted]):
         return Status.BROKEN  # even if the answer has since been lost
     results = [entry.missed or entry.result for entry in counted]
     outcomes = {result.outcome for result in results}

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable
+from functools import lru_cache
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _CONTROL = re.compile(
@@ -19,7 +20,9 @@ def clean(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+@lru_cache(maxsize=1024)  # cases share most of their texts
 def one_line(text: str, most: int = 300) -> str:
+    """Clean a text, join its lines, and cut it to `most` characters."""
     line = " ".join(clean(text[: most * 8]).split())
     return line if len(line) <= most else line[: most - 1] + "…"
 
