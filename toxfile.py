@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tox.config.loader.memory import MemoryLoader
+from tox.config.types import EnvList
 from tox.plugin import impl
 
 _ASK = """
@@ -33,12 +34,18 @@ def _runners_python() -> dict[str, Any] | None:
     return None
 
 
-# Optional, so that an older tox starts, and then fetches the tox that tox.ini requires.
-@impl(optionalhook=True)
-def tox_extend_envs() -> list[str]:
+@impl(tryfirst=True)
+def tox_add_core_config(core_conf: Any, state: Any) -> None:
     """Take any name. gfxmatrix judges it, since it knows families, products and unlisted GPUs."""
+    # Not through tox_extend_envs: an older tox would die of it before fetching a newer one.
+    if names := _names_asked_for():
+        core_conf.loaders.insert(0, MemoryLoader(env_list=EnvList(names)))
+
+
+def _names_asked_for() -> list[str]:
     lists = re.findall(r"(?:^|\n)-e[=\n]?(.+)", "\n".join(sys.argv[1:]))
-    return re.findall(r"[^,]+", ",".join([*lists, os.environ.get("TOXENV", "")]))
+    names = re.findall(r"[^,]+", ",".join(lists) or os.environ.get("TOXENV", ""))
+    return [name for name in names if name != "ALL"]
 
 
 @impl
@@ -56,14 +63,14 @@ def tox_add_env_config(env_conf: Any, state: Any) -> None:
     needed = [*project["dependencies"], *project["optional-dependencies"]["run"]]
     settings: dict[str, Any] = {"deps": "\n".join([f"-e .[{extra}]", *needed])}
     # The headline and junit.xml cover one run, so each of several gets its own folder.
-    if len(tox_extend_envs()) > 1:
+    if len(_names_asked_for()) > 1:
         settings["set_env"] = {"GFXMATRIX_TOX_OUT": f"gfxmatrix-out/{env_conf.name}"}
     if runner:
         settings["base_python"] = [runner["python"]]
     env_conf.loaders.append(MemoryLoader(**settings))
 
 
-@impl(optionalhook=True)
+@impl
 def tox_on_install(tox_env: Any, arguments: Any, section: str, of_type: str) -> None:
     """Show pip the runner's packages before it runs, so that it replaces none."""
     if tox_env.name == ".tox":

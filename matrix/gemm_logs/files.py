@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..schema import located
 from .calls import LoggedGemm, PassedOver, logged_gemm
-from .formats import CALL_START, read_call, without_suffix
+from .formats import CALL_START, from_first_call, read_call, without_suffix
 
 MAX_GEMMS = 100_000
 _MAX_LINE_BYTES = 4 << 20
@@ -82,12 +82,9 @@ class _Reader:
 
     def read(self, lines: Iterable[bytes]) -> None:
         for number, line in enumerate(lines, 1):
-            if not (start := CALL_START.search(line)):
+            if not (end := from_first_call(line)):
                 self._other_lines += not line.isspace()
                 continue
-            end = line[start.start() :]
-            if b'"' in end and b"-bench" in start[0]:
-                end = _before_json_fields(end)
             for index in self._by_line_end.get(end) or self._read_new(end, number):
                 self._counts[index] += 1
 
@@ -120,12 +117,6 @@ class _Reader:
             self._first_lines.append(number)
             self._counts.append(0)
         return self._index[meaning]
-
-
-def _before_json_fields(end: bytes) -> bytes:
-    """Drop the fields that follow a JSON logger's message, since their time never repeats."""
-    call, _, rest = end.partition(b'"')
-    return end if b"--" in rest or CALL_START.search(rest) else call
 
 
 def _calls_in(end: bytes) -> Iterator[str]:

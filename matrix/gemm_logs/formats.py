@@ -13,6 +13,9 @@ CALL_START = re.compile(
     rb"rocblas-bench[ \t]+-|hipblaslt-bench[ \t]+-|rocblas_function\W{0,2}:"
     rb"|function\W{0,2}:\W{0,3}matmul\b|[A-Z][A-Za-z]{0,30}+(?<=TunableOp)_"
 )
+# A part of every start. Few characters begin these, so the search is several times faster.
+_HINT = re.compile(rb"-bench[ \t]|function\W{0,2}:|TunableOp_")
+_LONGEST_PROGRAM = len("hipblaslt")
 _BENCH_CALL = re.compile(r"[\w \t.+=-]*", re.ASCII)
 _OPTION = re.compile(r"--?([A-Za-z]\w*)(?:=(.*))?")
 _PROFILE_VALUE = re.compile(r"(\w+) *: *([^,]*)")
@@ -46,6 +49,21 @@ class Call:
     values: dict[str, list[str]]
     """A grouped GEMM has several of each size. An option without a value is `true`."""
     is_profile: bool = False
+
+
+def from_first_call(line: bytes) -> bytes:
+    """Return the line from where its first call starts, or nothing if it has no call."""
+    if not (hint := _HINT.search(line)):
+        return b""
+    is_bench = hint[0].startswith(b"-")
+    start = CALL_START.search(line, hint.start() - _LONGEST_PROGRAM if is_bench else 0)
+    if not start:
+        return b""
+    end = line[start.start() :]
+    if is_bench and b'"' in end:  # a JSON logger's further fields have a time, which never repeats
+        call, _, rest = end.partition(b'"')
+        return end if b"--" in rest or _HINT.search(rest) else call
+    return end
 
 
 def without_suffix(text: str) -> str:
