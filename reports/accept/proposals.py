@@ -10,6 +10,7 @@ from gfxmatrix.matrix.results import shortfalls
 from gfxmatrix.matrix.schema import Table
 
 from ..model.board import Board
+from ..model.modules import SkippedModules
 from .pruning import outlived
 from .rules import excusable, failures, rejudged, rules_for
 
@@ -32,7 +33,10 @@ def accepting(board: Board, matrix: Matrix, unanswered: bool) -> Proposal:
     chosen = failures(judged)
     if unanswered:
         red = {one.id for one in shortfalls(judged)}
-        red |= {entry.result.id for entry in board.entries() if entry.missed}
+        # The tests of a skipped module are not in a run's record, so the rule names the module.
+        modules = SkippedModules(results)
+        lost = (entry.result for entry in board.entries() if entry.missed)
+        red |= {(modules.module_of(result) or result).id for result in lost}
         chosen += excusable(one for one in judged if one.id in red)
     return Proposal(rules_for(chosen, results, matrix) if chosen else [], len(chosen))
 

@@ -111,8 +111,10 @@ class Board(msgspec.Struct):
                 if case_id not in asked and (result := result_for(entry.result)):
                     self.last.before.setdefault(case_id, entry)
                     self.last.attempts.setdefault("", {})[case_id] = result
-                    field = "missed" if entry.result.answered else "result"
-                    self.cells[key][case_id] = replace(entry, **{field: result})
+                    if entry.result.answered and not result.excused:
+                        self.cells[key][case_id] = replace(entry, missed=result)
+                    else:
+                        self.cells[key][case_id] = Entry(result, entry.run, entry.asked)
                     changed.add(key)
         return changed
 

@@ -19,17 +19,24 @@ class SkippedModules:
         self._skips = {
             (one.suite, one.target, one.library, one.stack, str(one.params["test"])): one
             for one in results
-            if one.cause and "test" in one.params and not one.excused
+            if one.cause and "test" in one.params
         }
 
     def __bool__(self) -> bool:
         return bool(self._skips)
 
-    def result_for(self, test: Result) -> Result | None:
-        """Return the result of a test that was not asked, if its module was skipped."""
+    def module_of(self, test: Result) -> Result | None:
+        """Return the result of the skipped module that holds a test, if there is one."""
         name = str(test.params.get("test", ""))
         for found in _SEPARATOR.finditer(name):
             key = test.suite, test.target, test.library, test.stack, name[: found.start()]
-            if (skip := self._skips.get(key)) and skip.cause:
-                return unanswered(test, skip.cause, skip.message)
+            if key in self._skips:
+                return self._skips[key]
         return None
+
+    def result_for(self, test: Result) -> Result | None:
+        """Return the result of a test that was not asked, if its module was skipped."""
+        module = self.module_of(test)
+        if module is None or module.cause is None:
+            return None
+        return unanswered(test, module.cause, module.message, expected=module.expected)

@@ -144,6 +144,17 @@ def test_a_test_marked_xfail_needs_no_rule(path):
     assert path.read_text() == MATRIX
 
 
+def test_accepting_the_lost_tests_of_a_skipped_module_ends_their_loss(path):
+    module = own("a.py", "not_run", cause="skipped")
+    save(path.parent, record(own("a.py::test", "pass"), own("b", "pass")))
+    save(path.parent, record(module, own("b", "pass"), day=1))
+    cli("accept", path.parent, "--matrix", path, "--unanswered")
+    module.expected = Expectations(load_matrix(path).expectations).of(module)
+    save(path.parent, record(module, own("b", "pass"), day=2))
+    output = cli("report", path.parent / "runs", "--out", path.parent, "--exit-code").output
+    assert output.startswith("As expected (1 of 3 cases answered).\nReport")
+
+
 def rule(test, more='outcome = "failed"\n'):
     return f'[[expect]]\nsuite = "check"\ntest = {test}\nreason = "a bug"  # why\n{more}'
 
