@@ -7,6 +7,7 @@ import pytest
 
 from tests import doubles
 from tests.doubles import misbehaving
+from tests.doubles.host import Host
 
 ACTS = doubles.HERE / "acts.py"
 GEMM = f"""
@@ -68,6 +69,12 @@ def test_what_a_test_notes_costs_that_case_at_most(gfx):
     assert {one.params["act"]: one.cause or one.outcome for one in ran.results} == wanted
     (noted,) = ran.where(act="note_numpy")
     assert (noted.required, noted.details) == (3, {"row": [0, 1], "path": "?"})
+
+
+def test_on_hardware_too_a_case_must_launch_a_kernel(gfx, tmp_path):
+    matrix = misbehaving(["work", "compare_without_a_kernel"])
+    ran = gfx("run", matrix=matrix, env=Host(tmp_path / "host", ["gfx950"]).env)
+    assert [one.cause or one.evidence for one in ran.results] == ["hardware", "gpu_unused"]
 
 
 def test_resume_copies_only_what_the_same_builds_answered(gfx, library):
