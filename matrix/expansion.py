@@ -9,7 +9,7 @@ from pathlib import Path
 from .cases import Case, case_from_id, make_case
 from .errors import UsageError
 from .file import Matrix
-from .gemm_logs.grids import SUITE as GEMM
+from .gemm_layouts import GEMM
 from .gemm_logs.grids import logged_grids, notes
 from .grids import MAX_CASES, Grid, read_grid
 from .matching import MatchIndex, compatible_ids

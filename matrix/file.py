@@ -13,7 +13,7 @@ import msgspec
 from . import schema
 from .errors import UsageError, unknown
 from .expectations import Expectation, read_expectation
-from .gemm_logs.grids import SUITE as GEMM
+from .gemm_layouts import GEMM
 from .grids import DTYPE_DEFAULTS, Grid, read_grid, read_grids
 from .matching import Match, read_match
 from .schema import MatrixFile, Table, as_list, convert, located, words

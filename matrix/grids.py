@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .cases import Value
 from .dtypes import DATATYPES
 from .errors import UsageError, unknown
+from .gemm_layouts import GEMM, check_layouts
 from .schema import Axis, Table, as_list, located
 from .selectors import select
 from .target_id import TargetId
@@ -110,4 +111,6 @@ def read_grid(table: Table, suite: Suite, vocabulary: Vocabulary) -> Grid:
             if not set(needed) & set(present):
                 wanted = " or ".join(map(str, needed))
                 raise UsageError(f"{name}: it applies only where {key} is {wanted}.")
+    if suite.name == GEMM:
+        check_layouts({name: axes.get(name, [one.default]) for name, one in suite.axes.items()})
     return Grid(suite, targets, names.get("stack"), libraries, dtypes, axes)

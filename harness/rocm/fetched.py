@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from ..common.cache import cache_root
-from .installation import MULTIARCH_FOLDER
+from .installation import HIP, MULTIARCH_FOLDER, find_installation
 
 Source = Literal["amd", "debian"]
 MANIFEST = "stack.json"
@@ -76,6 +76,15 @@ def fetched_stacks() -> list[FetchedStack]:
             stack = msgspec.json.decode(manifest.read_bytes(), type=FetchedStack)
             found.append((manifest.stat().st_mtime_ns, stack))
     return [stack for _, stack in sorted(found, key=lambda pair: -pair[0])]
+
+
+def is_in_cache(stack: FetchedStack) -> bool:
+    return stack in fetched_stacks() and has_libraries(stack.path)
+
+
+def has_libraries(path: Path) -> bool:
+    installation = find_installation(str(path))
+    return bool(installation.find(HIP) and installation.find("rocblas"))
 
 
 def find_fetched(release: str = "", source: str = "") -> FetchedStack | None:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..gemm_layouts import GEMM
 from ..grids import Grid, read_grid
 from ..schema import located
 from ..vocabulary import Vocabulary
 from .files import read_log
 
-SUITE = "gemm"
 _AS_FNUZ = {"fp8_e4m3": "fp8_e4m3fnuz", "fp8_e5m2": "fp8_e5m2fnuz"}
 
 
@@ -27,7 +27,7 @@ def logged_grids(
                 variants = [(dict(gemm.axes), others), (as_fnuz, fnuz)]
             for table, its_targets in variants:
                 with located(f"{log.path}: line {line}"):
-                    grid = read_grid(table, vocabulary.suites[SUITE], vocabulary)
+                    grid = read_grid(table, vocabulary.suites[GEMM], vocabulary)
                 yield replace(grid, libraries=list(vocabulary.library_modules)), its_targets
 
 

@@ -91,6 +91,9 @@ def make_inputs(
         a_scales=scales(gemm.a_type, m),
         b_scales=scales(gemm.b_type, n),
     )
+    inputs.c = _no_larger_than(inputs.c, gemm.alpha / gemm.beta if gemm.beta else 1)
+    if inputs.bias is not None:
+        inputs.bias = _no_larger_than(inputs.bias, gemm.alpha)
     if gemm.scale_output:
         inputs.c_scale, inputs.d_scale = _factors(random, 1), _factors(random, 1)
     if gemm.out_type == gemm.compute_type == "int32":
@@ -172,6 +175,15 @@ def _draw(pool: Array, random: np.random.Generator, shape: tuple[int, ...]) -> A
     if start + count <= len(pool):
         return pool[start : start + count].reshape(shape).copy()
     return np.resize(np.roll(pool, -start), shape)
+
+
+def _no_larger_than(values: Array, size: float) -> Array:
+    """Shrink C or the bias, whose rounding would otherwise hide a product with a small alpha."""
+    if values.dtype.kind == "i" or not 0 < abs(size) < 1:
+        return values
+    least = 8 * float(ml_dtypes.finfo(values.dtype).tiny)  # they must not become subnormal
+    factor = max(2.0 ** math.floor(math.log2(abs(size))), least)
+    return (values.astype(np.float64) * factor).astype(values.dtype)
 
 
 def _factors(random: np.random.Generator, count: int) -> Array:

@@ -18,20 +18,18 @@ def gemm_of(case: Case) -> Gemm:
 def gemms_of(case: Case) -> list[Gemm]:
     """Return the members of a grouped GEMM, or the one GEMM of any other case."""
     shapes = str(case.params["shape"]).split("+")
-    gemms = [_member(case, index, len(shapes)) for index in range(len(shapes))]
+    gemms = [_member(case, index) for index in range(len(shapes))]
     for gemm in gemms:
         _check(gemm)
     return gemms
 
 
-def _member(case: Case, index: int, members: int) -> Gemm:
+def _member(case: Case, index: int) -> Gemm:
     params, usual = case.params, DATATYPES[case.dtype]
 
     def own(axis: str) -> str:
         """Return this member's part of a value, where the members have one each."""
         values = str(params.get(axis, "")).split("+")
-        if len(values) not in (1, members):
-            raise _skipped(f"{axis} has {len(values)} values for {members} shapes")
         return values[index % len(values)]
 
     def sizes(prefix: str) -> tuple[int | None, ...]:
@@ -70,15 +68,14 @@ def _number(value: float | str) -> float:
 def _check(gemm: Gemm) -> None:
     """Refuse what no caller could ask of a library, and what we have no way to lay out."""
     for name, layout in gemm.layouts.items():
-        if layout.leading < layout.rows:
-            raise _skipped(f"ld{name} is {layout.leading}, and a column has {layout.rows} elements")
         if max(layout.leading, gemm.batch) > _MOST_SIZE:
             message = f"a leading dimension or the batch is over {_MOST_SIZE:,}"
             raise CaseError(Outcome.NOT_RUN, message, cause=Cause.TOO_LARGE)
         if _overlaps(layout, gemm.batch) and (layout.batch_stride or name == "d"):
             raise _not_modelled(f"with stride_{name} = {layout.batch_stride}, matrices overlap")
     if gemm.compute_type == "int32" and (gemm.alpha % 1 or gemm.beta % 1):
-        raise _skipped("alpha and beta must be whole numbers for int32 compute")
+        message = "alpha and beta must be whole numbers for int32 compute"
+        raise CaseError(Outcome.NOT_RUN, message, cause=Cause.SKIPPED)
     if DATATYPES[gemm.compute_type].bits <= 8 or "mxfp4" in (gemm.out_type, gemm.bias_type):
         raise _not_modelled("we have no reference for 8-bit compute, or for a 4-bit output")
     if "mxfp4" in (gemm.a_type, gemm.b_type):
@@ -98,10 +95,6 @@ def _overlaps(layout: Layout, batch: int) -> bool:
     reach = layout.batch_stride * (batch - 1) + layout.rows
     interleave = layout.batch_stride >= layout.rows and reach <= layout.leading
     return not (follow or interleave)
-
-
-def _skipped(reason: str) -> CaseError:
-    return CaseError(Outcome.NOT_RUN, reason, cause=Cause.SKIPPED)
 
 
 def _not_modelled(reason: str) -> CaseError:

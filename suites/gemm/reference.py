@@ -32,7 +32,11 @@ def reference(gemm: Gemm, inputs: Inputs) -> tuple[Array, Array]:
         allowed += np.abs(gain) * _error_of_sums(gemm, inputs, magnitudes)
         allowed += len(parts) * epsilon(compute) * sum(map(np.abs, parts))
     exact, allowed = _activated(gemm.activation, exact, allowed)
-    return _stored(gemm, *(one * _doubles(inputs.d_scale) for one in (exact, allowed)))
+    exact, allowed = _stored(gemm, *(one * _doubles(inputs.d_scale) for one in (exact, allowed)))
+    if gemm.alpha and (np.abs(gain) * np.maximum(np.abs(sums), 1) <= allowed).all():
+        message = f"with this alpha and beta, the product would not show in {gemm.out_type}"
+        raise CaseError(Outcome.NOT_RUN, message, cause=Cause.NOT_MODELLED)
+    return exact, allowed
 
 
 def _doubles(values: Array | None) -> Array:

@@ -40,6 +40,18 @@ int hipDeviceSynchronize(void) {
   return 0;
 }
 
+/* The real runtime keeps the pointer, and reads a code object only when it first needs a kernel. */
+static const char *last_image;
+
+int hipModuleLoadData(void **module, const char *image) {
+  return VIRTUAL(hipModuleLoadData)(module, last_image = image);
+}
+
+int hipModuleGetFunction(void **kernel, void *module, const char *name) {
+  if (last_image && memcmp(last_image, "\177ELF", 4)) return 200;
+  return VIRTUAL(hipModuleGetFunction)(kernel, module, name);
+}
+
 int hipMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
   *total_bytes = 288ull << 30;
   *free_bytes = is("full") ? 3ull << 30 : is("shared") ? 100ull << 30 : *total_bytes;

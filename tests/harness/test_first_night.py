@@ -178,7 +178,8 @@ def test_busy_gpus_are_passed_over_and_the_record_names_the_platform(gfx, tmp_pa
         f"{card}/current_memory_partition": "NPS2",
     }
     write(host.root, facts | {".info/version": "7.2.3"})
-    ran = gfx("run", matrix=misbehaving(["work"]), env=host.env)
+    # With this, Python spoils what it frees, so a code object that we let go of would show.
+    ran = gfx("run", matrix=misbehaving(["work"]), env=host.env | {"PYTHONMALLOC": "debug"})
     (result,) = ran.results
     assert (ran.code, result.device, result.versions["build"]) == (0, host.identity(1), "amd")
     assert ran.record.header.platforms["gfx950"] == {

@@ -1,6 +1,5 @@
 """`gfxmatrix stack`, against a folder of made-up wheels in AMD's layout, and a made-up mirror."""
 
-import json
 import subprocess
 import zipfile
 
@@ -137,7 +136,7 @@ def test_debians_packages(mirror, own_cache):
     def add(*words, exits=0):
         return cli("stack", "add", *words, "--url", mirror.as_uri(), exits=exits)
 
-    assert "Debian has 6.4.4 and 7.2.4 of ROCm, and not 7.0" in add("7.0", exits=2).output
+    assert "Debian has 6.4.4 and 7.2.4 of ROCm." in add("7.0", exits=2).output
     assert "debian-7.2.4 is in" in add().output
     assert "debian-6.4.4 is in" in add("6").output
     placement = place("gfx950", "virtual")
@@ -145,9 +144,10 @@ def test_debians_packages(mirror, own_cache):
     versions = Installation((placement.fetched.path / MULTIARCH_FOLDER,)).versions
     assert (versions["rocm"], versions["build"]) == ("6.4.4", "debian")
 
-    # A package that is not the one that was signed for leaves the cache as it was.
+    # A package that is not the one that was signed for is refused, unless we do not need it.
     package = next(mirror.glob("experimental/librocblas*"))
     package.write_bytes(package.read_bytes().replace(b"made up", b"Made up"))
+    add()
+    cli("stack", "remove", "debian-7.2.4")
     add(exits=3)
-    manifest = json.loads((own_cache / "stacks/debian-7.2.4/stack.json").read_text())
-    assert manifest["release"] == "7.2.4"
+    assert cli("stack", "list").output.split()[0] == "debian-6.4.4"

@@ -49,6 +49,8 @@ def test_a_named_shape_is_shown_matched_and_run_again_by_its_id(load):
     [
         (f"{GRID}m = 1\nn = 2", "all of m, n and k"),
         (f"{GRID}m = 1\nn = 2\nk = 0", "k: 0 is not a whole number above 0"),
+        (f"{GRID}lda = 127", "lda: 127 is shorter than a column of 128x128x128 TN"),
+        (f'{GRID}ldb = "128+128"', "not one value for each shape"),
         (f'{GRID}alpha = "inf"', "not a number"),
         (f"{GRID}bias = 'fp32'", "only where epilogue is bias"),
         ('[[expect]]\nversions.rcom = 7\noutcome = "crash"\nreason = "x"', "Did you mean 'rocm'"),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gfxmatrix import CaseError
 from gfxmatrix.harness.rocm.libraries.gemm import Gemm
 from gfxmatrix.harness.worker.arrays import NUMPY_TYPES
 from gfxmatrix.suites.gemm.inputs import make_inputs
@@ -61,6 +62,17 @@ def test_every_term_counts_in_some_element(compute, k):
     a, b = np.abs(inputs.a[0].astype(float)), np.abs(inputs.b[0].astype(float))
     shows = gemm.alpha * a[:, :, None] * b[None] > 2 * allowed[:, None, :]
     assert shows.any(axis=(0, 2)).all()
+
+
+def test_a_small_alpha_does_not_hide_the_product_behind_c():
+    gemm = Gemm("bf16", "bf16", "bf16", "fp32", "TN", 8, 8, 128, alpha=1e-4, beta=1)
+    inputs = make_inputs(gemm, np.random.default_rng(0))
+    exact, allowed = reference(gemm, inputs)
+    assert (np.abs(summed_in_order(gemm, inputs) - exact) <= allowed).all()
+    assert (np.abs(summed_in_order(gemm, inputs, lost=0) - exact) > allowed).any()
+    vanishing = Gemm("fp16", "fp16", "fp16", "fp32", "TN", 8, 8, 128, alpha=1e-9)
+    with pytest.raises(CaseError, match="would not show"):
+        reference(vanishing, make_inputs(vanishing, np.random.default_rng(0)))
 
 
 AXES = "fault shape trans batch pad alpha beta out epilogue bias scale scale_output workspace_mib"

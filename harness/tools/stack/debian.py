@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from gfxmatrix.matrix.errors import UsageError
 
-from ...rocm.fetched import FetchedStack, is_release
+from ...rocm.fetched import FetchedStack, is_in_cache, is_release
 from .programs import FetchError, output_of, succeeds
 
 _UNPACKED_AT_ONCE = 4
@@ -43,7 +43,9 @@ def machines_mirror() -> str:
     # An image that has never run `apt-get update` has sources, and no release to tell their origin.
     known = output_of([*ask, "Label: Debian"]).split()
     named = [
-        one for one in output_of([*ask, "--no-release-info"]).split() if one.endswith("/debian/")
+        one
+        for one in output_of([*ask, "--no-release-info", "Component: main"]).split()
+        if one.endswith("/debian/")
     ]
     return next(iter(known + named), "")
 
@@ -51,7 +53,7 @@ def machines_mirror() -> str:
 def fetch_debian(
     release: str, mirror: str, scratch: Path, root: Path, say: Callable[[str], None]
 ) -> FetchedStack:
-    """Unpack the release into `root`. Without a release, take the newest."""
+    """Unpack the release into `root`, unless the cache has it. The default is the newest."""
     if not (mirror := mirror or machines_mirror()):
         raise UsageError(
             "this machine's apt has no Debian mirror. Give one with --url, or take AMD's wheels "
@@ -62,20 +64,23 @@ def fetch_debian(
     apt.get("update", "--error-on=any")
     packages = apt.packages(_LIBRARIES)
     rocblas = _choose(release, [one for one in packages if re.fullmatch(_ROCBLAS, one.name)])
+    stack = FetchedStack("debian", rocblas.release)
+    if is_in_cache(stack):
+        return stack
     # One suite's libraries were built against one HIP.
     wanted = [f"{one.name}={one.version}" for one in packages if one.suite == rocblas.suite]
     say(f"Fetching ROCm {rocblas.release} from Debian {rocblas.suite}.")
     options = ["--download-only", "--yes", "--no-install-recommends", "-t", rocblas.suite]
     apt.get("install", *options, *wanted)
     _unpack(sorted(apt.archives.glob("*.deb")), root, say)
-    return FetchedStack("debian", rocblas.release)
+    return stack
 
 
 def _choose(release: str, candidates: list[_Package]) -> _Package:
     fitting = [one for one in candidates if is_release(one.release, release)]
     if not fitting:
         have = " and ".join(sorted({one.release for one in candidates})) or "no release"
-        raise UsageError(f"Debian has {have} of ROCm, and not {release or 'any other'}.")
+        raise UsageError(f"Debian has {have} of ROCm. For another, use --from amd --url INDEX.")
     return max(fitting, key=lambda one: [int(part) for part in one.release.split(".")])
 
 

@@ -12,8 +12,15 @@ import msgspec
 from gfxmatrix.matrix.errors import UsageError, unknown
 from gfxmatrix.matrix.schema import RELEASE
 
-from ...rocm.fetched import MANIFEST, FetchedStack, fetched_stacks, find_fetched, stacks_folder
-from ...rocm.installation import HIP, find_installation
+from ...rocm.fetched import (
+    MANIFEST,
+    FetchedStack,
+    fetched_stacks,
+    find_fetched,
+    has_libraries,
+    is_in_cache,
+    stacks_folder,
+)
 from .debian import fetch_debian
 from .programs import FetchError
 from .wheels import fetch_wheels
@@ -26,28 +33,37 @@ def add_stack(
     if release and not re.fullmatch(RELEASE, release):
         raise UsageError(f"{release!r} is not a release, such as 7.2 or 7.2.4.")
     with _scratch_folder() as scratch:
-        # With no release, only the source knows which is the newest.
-        had = find_fetched(release, source) if release else None
-        if had and all(map(had.serves, processors)) and _is_whole(had.path):
-            (had.folder / MANIFEST).touch()
-            return had
         work, root = scratch / "work", scratch / "root"
         work.mkdir()
-        if source == "debian":
+        # With no release, only the source knows which is the newest.
+        had = find_fetched(release, source) if release else None
+        if had and all(map(had.serves, processors)) and is_in_cache(had):
+            stack = had
+        elif source == "debian":
             stack = fetch_debian(release, url, work, root, say)
         else:
-            earlier = [
-                one for one in fetched_stacks() if one.source == source and one.is_release(release)
-            ]
-            wanted = [*processors, *(name for one in earlier for name in one.processors)]
-            stack = fetch_wheels(release, url, list(dict.fromkeys(wanted)), work, root, say)
-        if not _is_whole(root / stack.path.relative_to(stack.folder)):
-            raise FetchError(f"the packages of {stack.name} hold no HIP runtime or no rocBLAS.")
-        (root / MANIFEST).write_bytes(msgspec.json.encode(stack))
-        if stack.folder.exists():
-            stack.folder.rename(scratch / "replaced")
-        root.rename(stack.folder)
+            stack = fetch_wheels(release, url, _with_earlier(processors, release), work, root, say)
+        if root.exists():
+            _move_in(stack, root)
+        (stack.folder / MANIFEST).touch()
         return stack
+
+
+def _with_earlier(processors: Sequence[str], release: str) -> list[str]:
+    """Add the processors that were fetched before, since the new stack replaces the old."""
+    earlier = [
+        name for one in fetched_stacks() if one.is_release(release) for name in one.processors
+    ]
+    return list(dict.fromkeys([*processors, *earlier]))
+
+
+def _move_in(stack: FetchedStack, root: Path) -> None:
+    if not has_libraries(root / stack.path.relative_to(stack.folder)):
+        raise FetchError(f"the packages of {stack.name} hold no HIP runtime or no rocBLAS.")
+    (root / MANIFEST).write_bytes(msgspec.json.encode(stack))
+    if stack.folder.exists():
+        stack.folder.rename(root.with_name("replaced"))
+    root.rename(stack.folder)
 
 
 def remove_stack(name: str) -> FetchedStack:
@@ -61,11 +77,6 @@ def remove_stack(name: str) -> FetchedStack:
 
 def size_of(stack: FetchedStack) -> int:
     return sum(path.lstat().st_size for path in stack.folder.rglob("*"))
-
-
-def _is_whole(path: Path) -> bool:
-    installation = find_installation(str(path))
-    return bool(installation.find(HIP) and installation.find("rocblas"))
 
 
 @contextmanager
