@@ -34,19 +34,22 @@ class Placement:
         return platform_of(self.gpus)
 
 
-def place(target_id: str, device: str, stack: Stack | None = None) -> Placement:
+def place(
+    target_id: str, device: str, stack: Stack | None = None, program: bool = False
+) -> Placement:
     """Decide where a target runs, and on which ROCm. This starts no runtime, so it cannot hang.
 
-    `device` is auto, hardware or virtual.
+    `device` is auto, hardware or virtual. `program` says that the work is a user's own command,
+    which we cannot start through the loader that Debian's libraries need.
     """
     stack, processor = stack or Stack(), target_id.partition(":")[0]
     try:
         _check_path(stack)
-        fetched = _named_release(stack, processor)
+        fetched = _named_release(stack, processor, program)
     except RunnerFaultError as fault:
         return Placement("a stack that is missing", fault=fault)
     placement = _choose_device(processor, device, stack)
-    if placement.virtual and not fetched and (fetched := _added_last(stack, processor)):
+    if placement.virtual and not fetched and (fetched := _added_last(stack, processor, program)):
         placement = replace(placement, description=f"{placement.description}, with {fetched.name}")
     return replace(placement, fetched=fetched)
 
@@ -57,9 +60,12 @@ def _check_path(stack: Stack) -> None:
         raise RunnerFaultError("no_stack", message)
 
 
-def _named_release(stack: Stack, processor: str) -> FetchedStack | None:
+def _named_release(stack: Stack, processor: str, program: bool) -> FetchedStack | None:
     if not stack.release:
         return None
+    if program and stack.source == "debian":
+        message = "a command cannot load a release fetched from Debian. Give it another stack."
+        raise RunnerFaultError("no_stack", message)
     fetched = find_fetched(str(stack.release), stack.source)
     if not (fetched and fetched.serves(processor)):
         command = shlex.join(["gfxmatrix", "stack", "add", *stack.add_arguments(processor)])
@@ -68,13 +74,15 @@ def _named_release(stack: Stack, processor: str) -> FetchedStack | None:
     return fetched
 
 
-def _added_last(stack: Stack, processor: str) -> FetchedStack | None:
+def _added_last(stack: Stack, processor: str, program: bool) -> FetchedStack | None:
     """Return the fetched stack that serves when nobody has named an installation.
 
     Never one that was fetched without the target's kernels, which would look like a gap in ROCm.
     """
     named = (stack.path, stack.launcher, stack.python, *map(os.getenv, ROOT_VARIABLES))
-    serving = (one for one in fetched_stacks() if one.serves(processor))
+    serving = (
+        one for one in fetched_stacks() if one.serves(processor) and not (program and one.loader)
+    )
     return None if any(named) else next(serving, None)
 
 

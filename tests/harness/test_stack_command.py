@@ -132,7 +132,7 @@ def mirror(tmp_path, monkeypatch):
     return mirror
 
 
-def test_debians_packages(mirror, own_cache):
+def test_debians_packages(gfx, mirror, own_cache):
     def add(*words, exits=0):
         return cli("stack", "add", *words, "--url", mirror.as_uri(), exits=exits)
 
@@ -143,6 +143,12 @@ def test_debians_packages(mirror, own_cache):
     assert placement.description == "the virtual device, with debian-6.4.4"
     versions = Installation((placement.fetched.path / MULTIARCH_FOLDER,)).versions
     assert (versions["rocm"], versions["build"]) == ("6.4.4", "debian")
+    # Debian's C library on its LD_LIBRARY_PATH would break any command.
+    matrix = 'targets = "gfx950"'
+    ran = gfx("check", "--", "sh", "-c", 'echo "path: $LD_LIBRARY_PATH"', matrix=matrix)
+    assert "path: /" in ran.output
+    assert "stacks/debian" not in ran.output
+    assert place("gfx950", "auto", Stack(release="6.4"), program=True).fault.cause == "no_stack"
 
     # A package that is not the one that was signed for is refused, unless we do not need it.
     package = next(mirror.glob("experimental/librocblas*"))

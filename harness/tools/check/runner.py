@@ -58,7 +58,13 @@ class _TargetRun:
         self._expectations = Expectations(matrix.expectations)
         stack = matrix.vocabulary.stacks.get(case.stack, Stack())
         self._seat = Seat(
-            matrix, case.target, check.device, stack, self._report_fault, users_code=True
+            matrix,
+            case.target,
+            check.device,
+            stack,
+            self._report_fault,
+            users_code=True,
+            program=True,
         )
         self._virtual = self._seat.placement.virtual
         self._tests = PytestResults(case, check.is_pytest, recorder)
