@@ -15,6 +15,7 @@ from ..common.failures import RunnerFaultError
 from ..compiler.toolchain import find_toolchain
 from ..hardware import topology
 from ..hardware.leases import Lease
+from ..hardware.placement import place
 from ..rocm.fetched import fetched_stacks
 from ..rocm.installation import HIP, find_installation
 from ..run.seat import Seat
@@ -30,9 +31,11 @@ class Finding(NamedTuple):
 
 
 def examine(matrix: Matrix, selectors: Sequence[str]) -> Iterator[Finding]:
+    """Describe the software, and then probe each GPU, or else the virtual device."""
     wanted = [str(one) for one in select(selectors, matrix.vocabulary.table)] if selectors else []
-    yield from _software()
     present = list(dict.fromkeys(gpu.processor for gpu in topology.listed_gpus()))
+    first = [*wanted, *present, str(matrix.targets[0])][0]
+    yield from _software(first)
     stacks = matrix.vocabulary.stacks or {"": Stack()}
     if wanted or present or os.environ.get("RUNNER_ENVIRONMENT") == "self-hosted":
         target_ids, device = wanted or present or [str(matrix.targets[0])], "hardware"
@@ -45,8 +48,11 @@ def examine(matrix: Matrix, selectors: Sequence[str]) -> Iterator[Finding]:
                 yield finding._replace(text=f"in {name}: {finding.text}") if name else finding
 
 
-def _software() -> Iterator[Finding]:
-    installation = find_installation()
+def _software(target_id: str) -> Iterator[Finding]:
+    """Describe the software that a run on this target would use, if it named no stack."""
+    fetched = place(target_id, "auto").fetched
+    path = str(fetched.path) if fetched else ""
+    installation = find_installation(path, target_id.partition(":")[0])
     for name in _LIBRARIES:
         yield Finding(name, str(installation.find(name) or "not installed"))
     if versions := installation.versions:
@@ -55,7 +61,7 @@ def _software() -> Iterator[Finding]:
         yield Finding("fetched", f"{stack.name} in {stack.folder}")
     if not (installation.find("rocblas") or fetched_stacks()):
         yield Finding("fetched", "nothing. `gfxmatrix stack add` fetches ROCm's libraries.")
-    yield Finding("compiler", str(find_toolchain().installed or "gfxmatrix's own"))
+    yield Finding("compiler", str(find_toolchain(path).installed or "gfxmatrix's own"))
     # AMD's builds of Triton go by other names, such as pytorch-triton-rocm.
     providers = metadata.packages_distributions()
     for name in ("triton", "torch"):

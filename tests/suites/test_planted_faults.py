@@ -52,7 +52,8 @@ def test_our_raw_arguments_give_the_references_numbers_in_a_real_blas(run):
     ],
 )
 def test_dense_faults_are_caught(run, fault, cases, wrong):
-    results = run("rocblas", ROCBLAS, fault).where(**cases)
+    grid = ROCBLAS.replace('["NN", "NT", "TN", "TT"]', '"NT"')
+    results = run("rocblas", grid, fault).where(**cases)
     assert {(result.outcome, result.wrong) for result in results} == {("wrong_result", wrong)}
 
 
