@@ -1,26 +1,23 @@
 """Reads a matrix file, and lays it over the default matrix."""
 
 import os
-import re
-import shlex
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from . import schema
+from .definitions import check_release, define_targets, define_the_rest
 from .errors import UsageError, unknown
 from .expectations import Expectation, read_expectation
 from .gemm_layouts import GEMM
-from .grids import DTYPE_DEFAULTS, Grid, read_grid, read_grids
+from .grids import Grid, read_grid, read_grids
 from .matching import Match, read_match
 from .schema import MatrixFile, Table, as_list, convert, located, words
 from .selectors import select
 from .target_id import TargetId
 from .targets import Target, known_targets
-from .vocabulary import RESERVED_SUITES, Suite, Vocabulary, read_axis_value
+from .vocabulary import Vocabulary
 
 USUAL_NAME = "gfxmatrix.toml"
 MAX_FILE_BYTES = 32 << 20
@@ -68,7 +65,7 @@ def load_matrix(path: Path | None = None, present: Iterable[Target] = ()) -> Mat
         with located(str(one)):
             files[one] = convert(read_toml(one), MatrixFile)
             # First, so that the built-in expectations cover the targets that a user describes.
-            _define_targets(matrix.vocabulary, files[one])
+            define_targets(matrix.vocabulary, files[one])
     for one, file in files.items():
         _apply(matrix, one, file)
     return matrix
@@ -94,7 +91,7 @@ def read_toml(path: Path) -> Table:
 def _apply(matrix: Matrix, path: Path, file: MatrixFile) -> None:
     built_in = path != matrix.path
     with located(str(path)):
-        _define(matrix.vocabulary, file, path.parent)
+        define_the_rest(matrix.vocabulary, file, path.parent)
         _choose(matrix, file)
         _add_grids(matrix, file)
         if not built_in:
@@ -126,117 +123,6 @@ def _tables(given: Table | list[Table]) -> list[Table]:
     return given if isinstance(given, list) else [given]
 
 
-def _define_targets(vocabulary: Vocabulary, file: MatrixFile) -> None:
-    with located("define"):
-        define = convert(file.define, schema.Definitions)
-    for name, table in define.target.items():
-        with located(f"define.target.{name}"):
-            _check_name(name, r"gfx[0-9a-z-]+", "gfx1399")
-            known = vocabulary.table.targets.get(name)
-            facts = msgspec.structs.asdict(known) if known else {}
-            vocabulary.table = vocabulary.table.plus(
-                [convert(facts | table | {"name": name}, Target)]
-            )
-
-
-def _define(vocabulary: Vocabulary, file: MatrixFile, folder: Path) -> None:
-    define = convert(file.define, schema.Definitions)
-    for name, table in define.library.items():
-        with located(f"define.library.{name}"):
-            _check_name(name)
-            module = convert(table, schema.LibraryDefinition).module
-            vocabulary.library_modules[name] = _module_or_file(module, folder)
-    for name, table in define.suite.items():
-        with located(f"define.suite.{name}"):
-            vocabulary.suites[name] = _suite(name, table, folder, vocabulary)
-    for name, table in file.stacks.items():
-        with located(f"stacks.{name}"):
-            _check_name(name, r"[\w.+-]+", "rocm-7.2")
-            for rest in (key for key, value in table.items() if isinstance(value, dict)):
-                raise UsageError(f'a name with a dot needs quotes, as in [stacks."{name}.{rest}"].')
-            vocabulary.stacks[name] = _stack(convert(table, schema.Stack), folder)
-
-
-def _suite(name: str, table: Table, folder: Path, vocabulary: Vocabulary) -> Suite:
-    _check_name(name)
-    if name in RESERVED_SUITES:
-        raise UsageError("gfxmatrix uses this name itself. Choose another.")
-    definition = convert(table, schema.SuiteDefinition)
-    axes: dict[str, schema.Axis] = {}
-    for axis_name, axis in definition.axes.items():
-        with located(f"axes.{axis_name}"):
-            _check_name(axis_name)
-            if axis_name in ("suite", "target", "library", "dtype", "stack", "id"):
-                raise UsageError("every suite has this key already.")
-            axes[axis_name] = _axis(convert(axis, schema.Axis), axes)
-    with located("libraries"):
-        libraries = words(definition.libraries)
-        for library in libraries:
-            _check_name(library)
-    with located("dtypes"):
-        dtypes = vocabulary.names("dtype", definition.dtypes)
-    tests = _module_or_file(definition.tests, folder)
-    return Suite(name, tests, libraries, dtypes, axes)
-
-
-def _axis(axis: schema.Axis, earlier: dict[str, schema.Axis]) -> schema.Axis:
-    try:
-        re.compile(axis.pattern)
-    except re.error as error:
-        raise UsageError(f"pattern: {error}.") from error
-    only = {}
-    for key, values in axis.only.items():
-        with located("only"):
-            if key != "library" and key not in earlier:
-                raise unknown("earlier axis", key, ["library", *earlier])
-            other = earlier.get(key, schema.Axis())
-            only[key] = [read_axis_value(other, value) for value in as_list(values)]
-    default = axis.default
-    if default is not None and not (axis.type == "dtype" and default in DTYPE_DEFAULTS):
-        with located("default"):
-            default = read_axis_value(axis, default)
-    return msgspec.structs.replace(axis, default=default, only=only)
-
-
-def _stack(stack: schema.Stack, folder: Path) -> schema.Stack:
-    try:
-        launcher = (
-            shlex.split(stack.launcher) if isinstance(stack.launcher, str) else stack.launcher
-        )
-    except ValueError as error:
-        raise UsageError(f"launcher: {error}.") from error
-    if stack.emulator and not launcher:
-        raise UsageError("an emulator needs a launcher.")
-    if release := str(stack.release):
-        _check_release(release)
-        if stack.path or launcher or stack.python:
-            raise UsageError("a fetched `release` cannot have a path, a launcher or a python.")
-    elif stack.url or stack.source != schema.Stack().source:
-        raise UsageError("`source` and `url` need a `release`.")
-    path = str((folder / os.path.expanduser(stack.path)).absolute()) if stack.path else ""
-    return msgspec.structs.replace(stack, path=path, launcher=tuple(launcher), release=release)
-
-
-def _check_release(release: str) -> None:
-    if not re.fullmatch(schema.RELEASE, release, re.ASCII):
-        raise UsageError(f"release: {release!r} is not a release, such as 7.2 or 7.2.4.")
-
-
-def _module_or_file(text: str, folder: Path) -> str:
-    if not text.endswith(".py"):
-        if not all(part.isidentifier() for part in text.split(".")):
-            raise UsageError(f"{text!r} is neither a .py file nor the name of a module.")
-        return text
-    if not (folder / text).is_file():
-        raise UsageError(f"there is no file {folder / text}.")
-    return str((folder / text).resolve())
-
-
-def _check_name(name: str, pattern: str = r"[a-z][a-z0-9_]*", example: str = "my_name") -> None:
-    if not re.fullmatch(pattern, name, re.ASCII):
-        raise UsageError(f"{name!r} cannot be part of a case id. Use a name like {example}.")
-
-
 def _choose(matrix: Matrix, file: MatrixFile) -> None:
     vocabulary = matrix.vocabulary
     if file.targets is not None:
@@ -254,7 +140,7 @@ def _choose(matrix: Matrix, file: MatrixFile) -> None:
         with located("plan"):
             matrix.plan = convert(file.plan, schema.PlanSettings)
             if matrix.plan.release:
-                _check_release(str(matrix.plan.release))
+                check_release(str(matrix.plan.release))
     if file.runners is not None:
         matrix.runners = {}
         for selector, labels in file.runners.items():
