@@ -1,5 +1,6 @@
 """`gfxmatrix run`, which runs the suites under pytest."""
 
+import gc
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -66,6 +67,9 @@ class _Watcher:
     """A pytest plugin that sees whether any case was reached, and whether Ctrl-C was pressed."""
 
     ran_a_case = was_interrupted = False
+
+    def pytest_collection_finish(self) -> None:
+        gc.freeze()  # the tests live until the end, so the collector need not keep visiting them
 
     def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
         # pytest also stops itself this way, with classes of its own.
