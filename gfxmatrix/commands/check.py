@@ -66,7 +66,8 @@ def command(
         has_launcher |= bool(stack and stack.launcher)
         for target in selected_targets(loaded, selection):
             cases.append(check.case(target, name))
-            placements[f"{target} in {name}" if name else target] = place(target, device, stack)
+            key = f"{target} in {name}" if name else target
+            placements[key] = place(target, device, stack, program=True)
     _refuse_bad_words(words[0], check.is_source, flags, has_launcher)
     cache.trim()
     header = make_header([case.id for case in cases], placements, loaded, selectors)

@@ -1,6 +1,7 @@
 """Asks a user's architecture predicate about every device."""
 
 import inspect
+import os
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,7 +14,8 @@ from gfxmatrix.matrix.targets import TargetTable
 
 from ..common.forks import Died
 from ..common.user_code import load, split_reference
-from ..rocm.installation import find_installation
+from ..rocm.fetched import find_fetched
+from ..rocm.installation import ROOT_VARIABLES, Installation, find_installation
 from .each_device import on_each_device
 from .inspect.inventory import Inventory, take_inventory
 
@@ -99,13 +101,22 @@ def targets_with_kernels(library: str, devices: Sequence[TargetId]) -> list[Targ
     name = library.removeprefix("lib").lower()
     if "/" in library or Path(library).is_file():
         shipments = take_inventory([Path(library)]).shipments
-    elif path := find_installation().find(name):
+    elif path := _installation().find(name):
         # The BLAS libraries keep their kernels in a folder of their own name, beside them.
         shipments = take_inventory([path, *path.parent.glob(name)]).shipments
     else:
-        raise UsageError(f"{library} is not installed. Set ROCM_PATH, or give the library's path.")
+        raise UsageError(
+            f"{library} is not installed. Run `gfxmatrix stack add`, set ROCM_PATH, "
+            "or give the library's path."
+        )
     # Helper kernels do not decide what a BLAS library serves.
     shipments = [one for one in shipments if one.kind == "Tensile folder"] or shipments
     if not shipments:
         raise UsageError(f"{library} has no AMD GPU code that gfxmatrix can read.")
     return [device for device in devices if not Inventory(shipments, []).failures(device)]
+
+
+def _installation() -> Installation:
+    """Return the one that a variable names, or else a fetched one, or else the machine's."""
+    fetched = None if any(map(os.getenv, ROOT_VARIABLES)) else find_fetched()
+    return find_installation(str(fetched.path) if fetched else "")
