@@ -1,7 +1,7 @@
 """The emulator against Triton's interpreter, on the same kernels and inputs.
 
 Each side runs in its own process and launches as a user would, with `kernel[grid](...)`. The first
-launch compiles, so it is not timed. Other rows compare our part of that work with Triton's part.
+launch compiles and translates, so it is not timed. All of the emulator's checks are on.
 """
 
 import json
@@ -64,26 +64,11 @@ def _side(name: str) -> dict[str, float]:
     for work, kernel, grid, values, constants, answer in _work():
         given = [place(value) if isinstance(value, np.ndarray) else value for value in values]
         launch = lambda: kernel[grid](*given, **constants)  # noqa: B023, E731
-        compiled = launch()
+        launch()
         times[work] = min(_cpu_seconds(launch) for _ in range(_REPEATS))
         out = [each for each in given if not isinstance(each, int)][-1]
         np.testing.assert_allclose(fetch(out), answer, rtol=1e-3, atol=1e-4 * answer.max())
-        if name != INTERPRETER:
-            times |= _preparation(work, compiled)
     return times
-
-
-def _preparation(work: str, compiled: Any) -> dict[str, float]:
-    import triton
-
-    from gfxmatrix.harness.emulator.from_ir.lowering import lower
-
-    facts = compiled.metadata
-    with triton.knobs.compilation.scope():
-        triton.knobs.compilation.always_compile = True
-        theirs = _cpu_seconds(lambda: triton.compile(compiled.src, facts.target))
-    ours = _cpu_seconds(lambda: lower(compiled.asm["llir"], facts.warp_size))
-    return {f"compile {work}": theirs, f"lower {work}": ours}
 
 
 def _virtual_device(target: str) -> tuple[Any, Any]:
@@ -116,17 +101,12 @@ def _times(side: str) -> dict[str, float]:
 
 
 def measure() -> list[Row]:
-    theirs, running, preparing = _times(INTERPRETER), [], []
+    theirs, rows = _times(INTERPRETER), []
     for target in TARGETS:
-        ours = _times(target)
-        for work in theirs:
-            label = f"{work}, {target}"
-            running.append(
-                Row(f"Execute {label}", ours[work], "Triton's interpreter", theirs[work], 2)
-            )
-            lowering, compiling = ours[f"lower {work}"], ours[f"compile {work}"]
-            preparing.append(Row(f"Lower {label}", lowering, "Triton's compile", compiling, 1))
-    return running + preparing
+        for work, ours in _times(target).items():
+            label = f"Execute {work}, {target}"
+            rows.append(Row(label, ours, "Triton's interpreter", theirs[work], 10))
+    return rows
 
 
 if __name__ == "__main__":

@@ -88,6 +88,7 @@ class Fault(StrEnum):
     INACTIVE_LANE = auto()
     SKIPPED_BARRIER = auto()
     RACE = auto()
+    MISSING_WAIT = auto()
     TRAP = auto()
     OTHER = auto()
 

@@ -4,38 +4,25 @@ import os
 import re
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
 from ..common.cache import cached_build
-from ..emulator.from_ir.errors import Unreadable
 from ..native import zig
 from ..native.process import CompileError, cached_compile, dependency_flags, run
 from .device_code import SAME_UNIT, compile_device, compile_key
 from .toolchain import find_toolchain
 
-__all__ = ["CompileError", "Program", "build_program"]
+__all__ = ["CompileError", "build_program"]
 
 _COMPILER_ONLY = re.compile(r"-([DUIOg]|std=)")
 _CODE_OFFSET = 4096  # the runtime maps the code object in place, so it starts on a page
 
 
-@dataclass(frozen=True)
-class Program:
-    """A built HIP program."""
-
-    executable: Path
-    emulation: Path | None
-    """For GFXMATRIX_EMULATION. With IR that we cannot read, launches are only recorded."""
-
-
-def build_program(
-    source: Path, target: str, flags: Sequence[str] = (), emulate: bool = True
-) -> Program:
+def build_program(source: Path, target: str, flags: Sequence[str] = ()) -> Path:
     """Build it, or raise CompileError. It finds libamdhip64 by name, so either one will do."""
     device, toolchain = compile_device(source, target, flags), find_toolchain()
-    source, code = source.absolute(), device.code_object.read_bytes()
+    source, code = source.absolute(), device.read_bytes()
 
     def build(folder: Path) -> None:
         bundle, compiled = folder / "device.hipfb", folder / "host.o"
@@ -53,10 +40,7 @@ def build_program(
         [compiled.name, os.urandom(16) if may_link_more else ""],
         lambda made: toolchain.link_program(compiled / "host.o", flags, made / "program"),
     )
-    try:
-        return Program(folder / "program", device.emulation() if emulate else None)
-    except Unreadable:
-        return Program(folder / "program", None)
+    return folder / "program"
 
 
 def _bundle(target: str, code: bytes) -> bytes:

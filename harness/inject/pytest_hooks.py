@@ -16,6 +16,7 @@ from ..common.redaction import Redactor, printable
 from ..judge.observation import End
 from ..judge.xfail import Xfail
 from ..rocm import launch_log
+from ..virtual.controls import restart_seeds
 from ..virtual.journal import VARIABLE, Event, JournalReader, Kind, append, note, parse
 from .protocol import TestEnd, settings
 from .site.sitecustomize import own_line
@@ -78,6 +79,7 @@ class _Tests:
             if self._launches:
                 self._launches.read_new()  # these came before the test
             note(Kind.TEST_START, self._name(item))
+            restart_seeds()
             for name in getattr(item, "fixturenames", ()):
                 if name in self._unexecuted:
                     append(self._unexecuted[name])

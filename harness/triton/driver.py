@@ -1,22 +1,19 @@
 """Triton on the HIP runtime that TRITON_LIBHIP_PATH names, with no need for PyTorch."""
 
-import contextlib
 import ctypes
 import os
 import shutil
 import sys
 import sysconfig
-from functools import cache, wraps
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import triton
 from triton.backends.amd.compiler import HIPBackend
 from triton.backends.amd.driver import HIPDriver, HIPLauncher, HIPUtils
-from triton.compiler import CompiledKernel
 
 from ..common.failures import not_installed
-from ..emulator.from_ir.build import Unreadable, build_emulation
 from ..native.library import build_shared_library
 from . import cache as triton_cache
 
@@ -45,7 +42,7 @@ class Driver(HIPDriver):  # type: ignore[misc]
 def activate() -> Driver:
     """Make our driver Triton's active one.
 
-    On the virtual device, each kernel that Triton loads is also lowered for the CPU.
+    Make Triton use this driver, and return it.
     """
     runtime = ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"])
     if not Path(sysconfig.get_path("include"), "Python.h").exists():
@@ -57,8 +54,6 @@ def activate() -> Driver:
         HIPBackend.is_within_2gb = staticmethod(_without_torch(HIPBackend.is_within_2gb))
     driver = Driver(runtime)
     triton.runtime.driver.set_active(driver)
-    if hasattr(runtime, "gfxmatrixAttach"):
-        _emulate_loaded_kernels(runtime)
     return driver
 
 
@@ -69,22 +64,6 @@ def _without_torch(is_within_2gb: Any) -> Any:
         return bool(is_within_2gb(argument))
 
     return check
-
-
-def _emulate_loaded_kernels(runtime: ctypes.CDLL) -> None:
-    load = CompiledKernel._init_handles
-
-    @wraps(load)
-    def load_and_attach(kernel: Any) -> None:
-        is_new = kernel.module is None
-        load(kernel)
-        if is_new and "llir" in kernel.asm:
-            # With IR that we cannot read, the kernel's launches are checked and recorded.
-            with contextlib.suppress(Unreadable):
-                emulation = build_emulation(kernel.asm["llir"], kernel.metadata.warp_size)
-                runtime.gfxmatrixAttach(ctypes.c_void_p(kernel.module), os.fsencode(emulation))
-
-    CompiledKernel._init_handles = load_and_attach
 
 
 def _build_extension(

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ..common.cache import cached_build, file_identity
+from ..emulator.build import INTERFACE
 from ..native import library, zig
 
 LIBRARY_NAME = "libamdhip64.so"
@@ -15,7 +16,7 @@ _VERSION_NODES = [f"hip_{major}.{minor}" for major in (4, 5, 6, 7) for minor in 
 
 def build_runtime(real_runtime: Path | None) -> Path:
     """It takes the real runtime's soname and every export, so no call can reach the real one."""
-    files = sorted([*_SOURCES.glob("*.[ch]"), Path(__file__), Path(library.__file__)])
+    files = sorted([*_SOURCES.glob("*.[ch]"), Path(__file__), INTERFACE, Path(library.__file__)])
     tools = [
         zig.executable(),
         zig.system_libraries() / "libc.so.6",
@@ -37,7 +38,13 @@ def _build(folder: Path, real_runtime: Path | None) -> None:
     library.build_shared_library(
         [*sorted(_SOURCES.glob("*.c")), gaps],
         folder / LIBRARY_NAME,
-        flags=[f"-I{_SOURCES}", "-D_GNU_SOURCE", "-fvisibility=hidden", "-fno-strict-aliasing"],
+        flags=[
+            f"-I{_SOURCES}",
+            f"-I{INTERFACE.parent}",
+            "-D_GNU_SOURCE",
+            "-fvisibility=hidden",
+            "-fno-strict-aliasing",
+        ],
         link=[f"--soname={soname}", f"--version-script={versions}"],
     )
     for name in {soname, *_SONAMES} - {LIBRARY_NAME}:

@@ -26,20 +26,12 @@ static bool runs_here(const Elf64_Ehdr *elf) {
                             feature_fits(elf->e_flags >> 10 & 3, "sramecc+")));
 }
 
-static int read_code_object(const unsigned char *image, Contents *contents) {
-  const Elf64_Ehdr *elf = (const void *)image;
-  const Elf64_Phdr *segments = (const void *)(image + elf->e_phoff);
-  for (const Elf64_Phdr *s = segments; s < segments + elf->e_phnum; s++)
-    if (s->p_type == PT_NOTE) read_notes(image + s->p_offset, s->p_filesz, contents);
-  return hipSuccess;
-}
-
 static int from_bundle(const unsigned char *bundle, Contents *contents) {
   const unsigned char *entry = bundle + strlen(BUNDLE) + 8;
   for (uint64_t left = little_endian(entry - 8, 8); left; left--) {
     const unsigned char *image = bundle + little_endian(entry, 8);
     if (little_endian(entry + 8, 8) >= sizeof(Elf64_Ehdr) && runs_here((const void *)image))
-      return read_code_object(image, contents);
+      return load_code_object(image, contents);
     entry += 24 + little_endian(entry + 16, 8);
   }
   return hipErrorNoBinaryForGpu;
@@ -66,5 +58,5 @@ int code_for_device(const void *image, Contents *contents) {
   if (!strncmp(image, "CCOB", 4)) return from_compressed(image, contents);
   if (!strncmp(image, BUNDLE, strlen(BUNDLE))) return from_bundle(image, contents);
   if (strncmp(image, ELFMAG, SELFMAG)) return hipErrorInvalidImage;
-  return runs_here(image) ? read_code_object(image, contents) : hipErrorNoBinaryForGpu;
+  return runs_here(image) ? load_code_object(image, contents) : hipErrorNoBinaryForGpu;
 }

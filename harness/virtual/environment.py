@@ -6,6 +6,7 @@ from pathlib import Path
 from gfxmatrix.matrix.target_id import TargetId
 from gfxmatrix.matrix.targets import Target, known_targets
 
+from ..emulator.build import emulator_variables
 from ..rocm.installation import HIP, Installation
 from .build import build_runtime
 
@@ -22,8 +23,9 @@ def device_variables(
     generic = table.generics.get(target.generic)
     numbers = (installation.hip_version or _HIP_WITHOUT_ROCM).split(".")
     major, minor, patch = map(int, [*numbers, "0", "0"][:3])
+    device_id = TargetId.parse(target_id, table).as_device()
     description = (  # device.c reads these in this order
-        TargetId.parse(target_id, table).as_device(),
+        device_id,
         target.wave_size,
         target.max_threads,
         target.lds_bytes,
@@ -40,6 +42,7 @@ def device_variables(
         "GFXMATRIX_DEVICE": " ".join(map(str, description)),
         "GFXMATRIX_JOURNAL": str(journal),
         "TRITON_LIBHIP_PATH": str(build_runtime(installation.find(HIP))),
+        **emulator_variables(target.name, str(target.fp8), ecc="sramecc+" in str(device_id)),
     }
 
 

@@ -1,6 +1,4 @@
-/* Modules, kernels and launches. A kernel executes if its module was also lowered for the CPU.
-   Any other launch is checked against the device's limits and recorded. */
-#include <dlfcn.h>
+/* Modules, kernels and launches. A launch is checked against the device's limits, and executed. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,14 +9,13 @@ typedef struct Module {
   Contents contents;
   const void *unread_image; /* a fat binary is read at its first launch */
   int error;
-  void *emulation;
-  bool is_the_programs;
 } Module;
 
 typedef struct Kernel {
   Module *module;
   char *name;
   KernelFacts facts;
+  const char *descriptor;
   const void *host_stub;
   struct Kernel *next;
 } Kernel;
@@ -47,20 +44,23 @@ EXPORT int hipModuleLoad(Module **result, const char *path) {
 
 EXPORT int hipModuleUnload(Module *module) {
   if (!module) return fail(hipErrorInvalidHandle);
-  if (module->emulation) dlclose(module->emulation);
-  free_contents(module->contents);
+  lock();
+  unload_code_object(&module->contents);
+  unlock();
   *module = (Module){.error = hipErrorInvalidHandle}; /* its kernels still point here */
   return hipSuccess;
 }
 
-EXPORT int gfxmatrixAttach(Module *module, const char *path) {
-  module->emulation = dlopen(path, RTLD_NOW);
-  return module->emulation ? hipSuccess : gap(dlerror());
+static bool find_in_module(Kernel *kernel, const char *name) {
+  const Contents *contents = &kernel->module->contents;
+  if (!find_kernel(contents, name, &kernel->facts)) return false;
+  kernel->descriptor = find_symbol(contents, kernel->facts.descriptor_symbol).base;
+  return true;
 }
 
 EXPORT int hipModuleGetFunction(Kernel **result, Module *module, const char *name) {
   Kernel found = {module};
-  if (!module || !find_kernel(module->contents, name, &found.facts)) return fail(hipErrorNotFound);
+  if (!module || !find_in_module(&found, name)) return fail(hipErrorNotFound);
   found.name = strdup(name);
   *result = memcpy(malloc(sizeof found), &found, sizeof found);
   return hipSuccess;
@@ -90,55 +90,33 @@ static int refuse(Kernel *kernel, const char *reason, uint64_t required, int lim
   return fail(error);
 }
 
-/* Journals how a launch ended in the emulator, and returns the launch's status. */
-static int report(Kernel *kernel, int status, const char *message) {
-  static const Event events[] = {
-      [GFX_EXECUTED] = {"executed"},
-      [GFX_NOT_MODELLED] = {"recorded", .reason = "not_modelled"},
-      [GFX_TOO_LARGE] = {"recorded", .reason = "too_large"},
-      [GFX_HOST_MEMORY] = {"recorded", .reason = "host_memory"},
-      [GFX_FAULT] = {"fault", .reason = "other"},
-      [GFX_BAD_WRITE] = {"fault", .reason = "write_out_of_bounds"},
-      [GFX_BAD_READ] = {"fault", .reason = "read_out_of_bounds"},
-      [GFX_INACTIVE_LANE] = {"fault", .reason = "inactive_lane"},
-      [GFX_SKIPPED_BARRIER] = {"fault", .reason = "skipped_barrier"},
-      [GFX_RACE] = {"fault", .reason = "race"},
-      [GFX_TRAP] = {"fault", .reason = "trap"},
-  };
-  Event event = events[status];
-  event.name = kernel->name;
-  event.detail = message;
-  journal(event);
-  return status >= GFX_FAULT ? fail(hipErrorIllegalAddress) : hipSuccess;
-}
-
-static int execute(Kernel *kernel, GfxLaunch *work) {
-  __typeof(gfxmatrix_run) *run = dlsym(kernel->module->emulation, "gfxmatrix_run");
-  lock();
-  work->allocations = allocations(&work->allocation_count);
-  int status = run(kernel->name, work);
-  unlock();
-  return report(kernel, status, work->message);
-}
-
-static int launch(Kernel *kernel, dim3 grid, dim3 block, size_t lds, void **arguments,
-                  void **extra) {
+/* `grid` counts threads. */
+static int launch_threads(Kernel *kernel, const uint64_t grid[3], dim3 block, size_t lds,
+                          void **arguments, void **extra) {
   const Device *d = device();
   if (!kernel || kernel->module->error) return fail(hipErrorInvalidHandle);
   uint64_t threads = (uint64_t)block.x * block.y * block.z;
   int bad_shape = d->hip_version >= 70000000 ? hipErrorInvalidConfiguration : hipErrorInvalidValue;
-  if (!threads || !grid.x || !grid.y || !grid.z) return fail(bad_shape);
+  if (!threads || !grid[0] || !grid[1] || !grid[2]) return fail(bad_shape);
   if (threads > d->max_threads) return refuse(kernel, "threads", threads, d->max_threads, bad_shape);
   if (threads > kernel->facts.max_threads)
     return refuse(kernel, "launch_bound", threads, kernel->facts.max_threads,
                   hipErrorLaunchFailure);
   if (lds + kernel->facts.lds_bytes > d->lds_bytes)
     return refuse(kernel, "lds", lds + kernel->facts.lds_bytes, d->lds_bytes, hipErrorInvalidValue);
-  if (!kernel->module->emulation)
-    return report(kernel, GFX_NOT_MODELLED, "a kernel that exists only as machine code");
-  /* `extra` starts with HIP_LAUNCH_PARAM_BUFFER_POINTER and the buffer. */
-  return execute(kernel, &(GfxLaunch){{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, lds,
-                                      arguments, extra ? extra[1] : NULL});
+  Contents *contents = &kernel->module->contents;
+  if (contents->lacking || !kernel->descriptor)
+    return report_launch(kernel->name, NOT_MODELLED, contents->lacking ?: "a kernel with no descriptor");
+  Launch work = {kernel->name, &contents->code, kernel->descriptor,
+                 .threads = {grid[0], grid[1], grid[2]}, {block.x, block.y, block.z}, lds};
+  return execute(&work, &kernel->facts, arguments, extra);
+}
+
+static int launch(Kernel *kernel, dim3 grid, dim3 block, size_t lds, void **arguments,
+                  void **extra) {
+  uint64_t threads[] = {(uint64_t)grid.x * block.x, (uint64_t)grid.y * block.y,
+                        (uint64_t)grid.z * block.z};
+  return launch_threads(kernel, threads, block, lds, arguments, extra);
 }
 
 EXPORT int hipModuleLaunchKernel(Kernel *kernel, uint32_t gx, uint32_t gy, uint32_t gz,
@@ -152,8 +130,7 @@ EXPORT int hipExtModuleLaunchKernel(Kernel *kernel, uint32_t tx, uint32_t ty, ui
                                     uint32_t bx, uint32_t by, uint32_t bz, size_t lds,
                                     void *stream, void **arguments, void **extra) {
   if (!bx || !by || !bz) return fail(hipErrorInvalidValue);
-  dim3 grid = {(tx + bx - 1ull) / bx, (ty + by - 1ull) / by, (tz + bz - 1ull) / bz};
-  return launch(kernel, grid, (dim3){bx, by, bz}, lds, arguments, extra);
+  return launch_threads(kernel, (uint64_t[]){tx, ty, tz}, (dim3){bx, by, bz}, lds, arguments, extra);
 }
 /* Headers before ROCm 7 declare it with C++ linkage. */
 ALIAS(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
@@ -174,11 +151,6 @@ EXPORT Module *__hipRegisterFatBinary(const FatBinary *wrapper) {
   Module *module = calloc(1, sizeof *module);
   module->unread_image = wrapper->image;
   if (wrapper->magic != EMBEDDED) *module = (Module){.error = hipErrorNotSupported};
-  Dl_info info;
-  struct link_map *owner, *program;
-  dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, &program);
-  module->is_the_programs = dladdr1(wrapper, &info, (void **)&owner, RTLD_DL_LINKMAP) &&
-                            owner == program;
   return module;
 }
 SUCCEEDS(__hipUnregisterFatBinary)
@@ -194,21 +166,19 @@ EXPORT void __hipRegisterFunction(Module *module, const void *host_stub, char *u
 }
 
 static int read_fat_binary(Module *module) {
-  const char *emulation = getenv("GFXMATRIX_EMULATION");
   if (module->unread_image) {
     module->error = code_for_device(module->unread_image, &module->contents);
     module->unread_image = NULL;
-    if (emulation && module->is_the_programs) gfxmatrixAttach(module, emulation);
   }
   return module->error == hipErrorNotSupported ? gap("device code that is not in a fat binary")
                                                : module->error;
 }
 
-void *emulation_of(Module *module) {
+const Contents *contents_of(Module *module) {
   lock();
-  read_fat_binary(module);
+  int error = read_fat_binary(module);
   unlock();
-  return module->emulation;
+  return error ? NULL : &module->contents;
 }
 
 static int find_registered(Kernel **result, const void *host_stub) {
@@ -216,8 +186,7 @@ static int find_registered(Kernel **result, const void *host_stub) {
   Kernel *kernel = registered;
   while (kernel && kernel->host_stub != host_stub) kernel = kernel->next;
   int error = kernel ? read_fat_binary(kernel->module) : hipErrorInvalidDeviceFunction;
-  if (!error && !kernel->facts.max_threads &&
-      !find_kernel(kernel->module->contents, kernel->name, &kernel->facts))
+  if (!error && !kernel->facts.max_threads && !find_in_module(kernel, kernel->name))
     error = hipErrorInvalidDeviceFunction;
   unlock();
   if (!error) return *result = kernel, hipSuccess;

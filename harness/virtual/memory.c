@@ -6,13 +6,14 @@
 #define TOTAL_BYTES (64ull << 30)
 /* Unused space after each allocation, so that an overrun does not land in the next one. */
 #define GAP_BYTES (64 << 10)
+#define LARGE_BYTES (512 << 10)
 
 typedef enum { ON_DEVICE, PINNED, REGISTERED } Kind;
-static GfxAllocation *table; /* sorted by base */
+static Allocation *table; /* sorted by base */
 static Kind *kinds;
 static size_t count, capacity, used_bytes;
 
-const GfxAllocation *allocations(size_t *size) {
+const Allocation *allocations(size_t *size) {
   *size = count;
   return table;
 }
@@ -28,8 +29,8 @@ static size_t first_after(const void *address) {
 }
 
 /* The allocation that holds an address. Its base is NULL if none does. */
-static GfxAllocation holder(const void *address, Kind *kind) {
-  GfxAllocation found = {0};
+static Allocation holder(const void *address, Kind *kind) {
+  Allocation found = {0};
   lock();
   size_t i = first_after(address);
   if (i-- && (char *)address < table[i].base + table[i].size) {
@@ -50,7 +51,7 @@ static int insert(void *base, size_t size, Kind kind) {
   size_t i = first_after(base);
   memmove(table + i + 1, table + i, (count - i) * sizeof *table);
   memmove(kinds + i + 1, kinds + i, (count - i) * sizeof *kinds);
-  table[i] = (GfxAllocation){base, size};
+  table[i] = (Allocation){base, size};
   kinds[i] = kind;
   count++;
   used_bytes += kind == ON_DEVICE ? size : 0;
@@ -59,6 +60,12 @@ static int insert(void *base, size_t size, Kind kind) {
 }
 
 int add_allocation(void *base, size_t size) { return insert(base, size, REGISTERED); }
+
+int lacks_host_memory(void) {
+  journal((Event){"gap", "an allocation larger than the host allows", .reason = "host_memory"});
+  return fail(hipErrorNotSupported);
+}
+
 bool is_allocated(const void *address) { return holder(address, NULL).base; }
 
 static int allocate(void **result, size_t size, Kind kind) {
@@ -66,11 +73,10 @@ static int allocate(void **result, size_t size, Kind kind) {
   *result = NULL;
   if (!size) return hipSuccess;
   if (size > TOTAL_BYTES - used_bytes) return fail(hipErrorOutOfMemory);
-  void *base = mmap(NULL, size + GAP_BYTES, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (base != MAP_FAILED) return insert(*result = base, size, kind);
-  journal((Event){"gap", "an allocation larger than the host allows", .reason = "host_memory"});
-  return fail(hipErrorNotSupported);
+  void *base = map_memory(size + GAP_BYTES);
+  if (!base) return lacks_host_memory();
+  poison(base, size);
+  return insert(*result = base, size, kind);
 }
 
 EXPORT int hipMalloc(void **result, size_t size) { return allocate(result, size, ON_DEVICE); }
@@ -93,7 +99,7 @@ EXPORT int hipHostRegister(void *base, size_t size) {
   return base && size ? add_allocation(base, size) : fail(hipErrorInvalidValue);
 }
 
-EXPORT int hipFree(void *base) {
+int remove_allocation(void *base) {
   if (!base) return hipSuccess;
   lock();
   size_t i = first_after(base);
@@ -108,6 +114,15 @@ EXPORT int hipFree(void *base) {
   unlock();
   return found ? hipSuccess : fail(hipErrorInvalidValue);
 }
+
+void remove_allocations_within(const char *base, size_t size) {
+  lock();
+  for (size_t i; (i = first_after(base + size - 1)) && table[i - 1].base >= base;)
+    remove_allocation(table[i - 1].base);
+  unlock();
+}
+
+EXPORT int hipFree(void *base) { return remove_allocation(base); }
 ALIAS(hipFreeAsync, hipFree)
 ALIAS(hipHostFree, hipFree)
 ALIAS(hipFreeHost, hipFree)
@@ -115,12 +130,21 @@ ALIAS(hipHostUnregister, hipFree)
 
 /* We cannot tell how far ordinary host memory reaches. */
 static bool overruns(const void *start, size_t size) {
-  GfxAllocation within = holder(start, NULL);
+  Allocation within = holder(start, NULL);
   return !start || (within.base && size > (size_t)(within.base + within.size - (char *)start));
+}
+
+/* Fresh pages are quicker to fill than pages of poison, which are each copied first. */
+static void expect_overwrite(char *start, size_t size, const void *source) {
+  Kind kind;
+  Allocation within = size >= LARGE_BYTES ? holder(start, &kind) : (Allocation){0};
+  if (within.base && kind != REGISTERED && holder(source, NULL).base != within.base)
+    replace_pages(start, size);
 }
 
 EXPORT int hipMemcpy(void *to, const void *from, size_t size) {
   if (size && (overruns(to, size) || overruns(from, size))) return fail(hipErrorInvalidValue);
+  expect_overwrite(to, size, from);
   memmove(to, from, size);
   return hipSuccess;
 }
@@ -141,6 +165,7 @@ ALIAS(hipMemcpy2DAsync, hipMemcpy2D)
 
 EXPORT int hipMemset(void *to, int byte, size_t size) {
   if (size && (!holder(to, NULL).base || overruns(to, size))) return fail(hipErrorInvalidValue);
+  expect_overwrite(to, size, NULL);
   memset(to, byte, size);
   return hipSuccess;
 }

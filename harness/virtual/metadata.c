@@ -32,28 +32,55 @@ static void skip_members(Item item, const unsigned char **at) {
     skip_members(next_item(at), at);
 }
 
-static bool says(Item item, const char *text) {
-  return item.text && item.number == strlen(text) && !memcmp(item.text, text, item.number);
+static Text text_of(Item item) { return (Text){(const char *)item.text, item.text ? item.number : 0}; }
+
+bool says(Text text, const char *wanted) {
+  return text.size == strlen(wanted) && !memcmp(text.start, wanted, text.size);
 }
 
 static KernelFacts read_kernel(const unsigned char **at) {
   KernelFacts facts = {0};
   for (uint64_t left = next_item(at).number; left; left -= 2) {
-    Item key = next_item(at), value = next_item(at);
+    Text key = text_of(next_item(at));
+    if (says(key, ".args")) facts.arguments = *at;
+    Item value = next_item(at);
     skip_members(value, at);
-    if (says(key, ".name")) facts.name = strndup((const char *)value.text, value.number);
+    if (says(key, ".name")) facts.name = text_of(value);
+    else if (says(key, ".symbol")) facts.descriptor_symbol = text_of(value);
     else if (says(key, ".max_flat_workgroup_size")) facts.max_threads = value.number;
     else if (says(key, ".group_segment_fixed_size")) facts.lds_bytes = value.number;
     else if (says(key, ".private_segment_fixed_size")) facts.scratch_bytes = value.number;
+    else if (says(key, ".kernarg_segment_size")) facts.argument_bytes = value.number;
     else if (says(key, ".vgpr_count")) facts.registers = value.number;
   }
   return facts;
 }
 
+ArgumentReader read_arguments(const KernelFacts *kernel) {
+  ArgumentReader reader = {kernel->arguments};
+  if (reader.at) reader.left = next_item(&reader.at).number;
+  return reader;
+}
+
+bool next_argument(ArgumentReader *reader, Argument *argument) {
+  if (!reader->left) return false;
+  reader->left--;
+  *argument = (Argument){0};
+  for (uint64_t left = next_item(&reader->at).number; left; left -= 2) {
+    Text key = text_of(next_item(&reader->at));
+    Item value = next_item(&reader->at);
+    skip_members(value, &reader->at);
+    if (says(key, ".value_kind")) argument->kind = text_of(value);
+    else if (says(key, ".offset")) argument->offset = value.number;
+    else if (says(key, ".size")) argument->size = value.number;
+  }
+  return true;
+}
+
 static void read_metadata(const unsigned char *at, Contents *all) {
   for (uint64_t left = next_item(&at).number; left; left -= 2) {
     Item key = next_item(&at), value = next_item(&at);
-    if (!says(key, "amdhsa.kernels")) {
+    if (!says(text_of(key), "amdhsa.kernels")) {
       skip_members(value, &at);
       continue;
     }
@@ -73,13 +100,9 @@ void read_notes(const unsigned char *notes, size_t size, Contents *contents) {
   }
 }
 
-bool find_kernel(Contents contents, const char *name, KernelFacts *facts) {
-  for (KernelFacts *one = contents.kernels; one < contents.kernels + contents.count; one++)
-    if (one->name && !strcmp(one->name, name)) return *facts = *one, true;
+bool find_kernel(const Contents *contents, const char *name, KernelFacts *facts) {
+  size_t size = strlen(name);
+  for (KernelFacts *one = contents->kernels; one < contents->kernels + contents->count; one++)
+    if (one->name.size == size && !memcmp(one->name.start, name, size)) return *facts = *one, true;
   return false;
-}
-
-void free_contents(Contents contents) {
-  while (contents.count--) free(contents.kernels[contents.count].name);
-  free(contents.kernels);
 }

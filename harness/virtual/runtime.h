@@ -1,12 +1,13 @@
 /* What the parts of the virtual runtime share. It includes no HIP header, so that it builds on a
    machine with no ROCm. The numbers are HIP's ABI, and tests compare them with AMD's bindings. */
 #pragma once
+#include <elf.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "emulation.h"
+#include "interface.h"
 
 #define EXPORT __attribute__((visibility("default")))
 /* A call with nothing to do, because all work here finishes before its launch returns. */
@@ -48,15 +49,29 @@ typedef struct {
   unsigned elf_mach, generic_mach;
 } Device;
 
+/* Text that need not end with a zero. */
 typedef struct {
-  char *name;
+  const char *start;
+  size_t size;
+} Text;
+
+/* What a code object's metadata says of a kernel. The pointers lead into the loaded code. */
+typedef struct {
+  Text name, descriptor_symbol;
   int max_threads, lds_bytes, scratch_bytes, registers;
+  size_t argument_bytes;
+  const unsigned char *arguments;
 } KernelFacts;
 
-/* What we keep of a code object. Its image may be freed once it is loaded. */
+/* A loaded code object. The image that it came from may be freed. */
 typedef struct {
+  Code code;
   KernelFacts *kernels;
   size_t count;
+  const Elf64_Sym *symbols;
+  const char *symbol_names;
+  size_t symbol_count;
+  const char *lacking; /* what we do not model of it, if that keeps its kernels from executing */
 } Contents;
 
 /* device.c */
@@ -74,18 +89,55 @@ typedef struct {
 void journal(Event event);
 
 /* memory.c. The table stays valid while the lock is held. */
-const GfxAllocation *allocations(size_t *count);
+const Allocation *allocations(size_t *count);
 int add_allocation(void *base, size_t size);
+int remove_allocation(void *base);
+void remove_allocations_within(const char *base, size_t size);
 bool is_allocated(const void *address);
+int lacks_host_memory(void);
 
-/* kernels.c. NULL unless the module's kernels were lowered for the CPU. */
+/* pages.c */
+void *map_memory(size_t size);
+void poison(char *base, size_t size);
+void replace_pages(char *start, size_t size);
+
+/* kernels.c */
 typedef struct Module Module;
-void *emulation_of(Module *module);
+const Contents *contents_of(Module *module); /* NULL if it has no code for this device */
 
 /* code_objects.c */
 int code_for_device(const void *image, Contents *contents);
 
+/* loader.c. A symbol's base is NULL if there is none. */
+int load_code_object(const unsigned char *image, Contents *contents);
+void unload_code_object(Contents *contents);
+Allocation find_symbol(const Contents *contents, Text name);
+
 /* metadata.c */
+typedef struct {
+  Text kind;
+  size_t offset, size;
+} Argument;
+typedef struct {
+  const unsigned char *at;
+  size_t left;
+} ArgumentReader;
 void read_notes(const unsigned char *notes, size_t size, Contents *contents);
-bool find_kernel(Contents contents, const char *name, KernelFacts *facts);
-void free_contents(Contents contents);
+bool find_kernel(const Contents *contents, const char *name, KernelFacts *facts);
+ArgumentReader read_arguments(const KernelFacts *kernel);
+bool next_argument(ArgumentReader *reader, Argument *argument);
+bool says(Text text, const char *wanted);
+
+/* arguments.c */
+int write_arguments(Launch *launch, const KernelFacts *kernel, void **pointers, void **extra);
+void free_arguments(Launch *launch);
+
+/* host_calls.c */
+const Host *host_calls(void);
+void *host_call_mailbox(void);
+const char *failed_assertion(void);
+
+/* execution.c */
+int execute(Launch *launch, const KernelFacts *kernel, void **pointers, void **extra);
+int report_launch(const char *kernel, Status status, const char *message);
+void forget_translations(Code *code);

@@ -1,6 +1,4 @@
-/* __device__, __constant__ and __managed__ variables. Their storage is in the module's emulation. */
-#include <dlfcn.h>
-
+/* __device__, __constant__ and __managed__ variables. They are in the loaded code object. */
 #include "runtime.h"
 
 int hipMemcpy(void *to, const void *from, size_t size);
@@ -23,10 +21,9 @@ EXPORT void __hipRegisterVar(Module *module, const void *host_symbol, char *unus
 }
 
 EXPORT int hipModuleGetGlobal(void **address, size_t *size, Module *module, const char *name) {
-  void *emulation = emulation_of(module);
-  if (!emulation) return gap("variables of kernels that are not executed");
-  __typeof(gfxmatrix_variable) *find = dlsym(emulation, "gfxmatrix_variable");
-  GfxAllocation found = find(name);
+  const Contents *contents = module ? contents_of(module) : NULL;
+  if (!contents) return fail(hipErrorInvalidSymbol);
+  Allocation found = find_symbol(contents, (Text){name, strlen(name)});
   if (!found.base) return fail(hipErrorNotFound);
   if (address) *address = found.base;
   if (size) *size = found.size;
@@ -38,11 +35,11 @@ EXPORT void __hipRegisterManagedVar(Module *module, void **pointer, void *initia
                                     size_t size) {
   void *device_pointer;
   add_allocation(*pointer = initial, size);
-  if (emulation_of(module) && !hipModuleGetGlobal(&device_pointer, NULL, module, name))
+  if (contents_of(module) && !hipModuleGetGlobal(&device_pointer, NULL, module, name))
     memcpy(device_pointer, &initial, sizeof initial);
 }
 
-static int find_symbol(char **address, size_t *size, const void *host_symbol) {
+static int find_variable(char **address, size_t *size, const void *host_symbol) {
   lock();
   Variable *variable = registered;
   while (variable && variable->host_symbol != host_symbol) variable = variable->next;
@@ -52,19 +49,19 @@ static int find_symbol(char **address, size_t *size, const void *host_symbol) {
 }
 
 EXPORT int hipGetSymbolSize(size_t *size, const void *symbol) {
-  return find_symbol(NULL, size, symbol);
+  return find_variable(NULL, size, symbol);
 }
 
 EXPORT int hipGetSymbolAddress(char **address, const void *symbol) {
   size_t size;
-  int error = find_symbol(address, &size, symbol);
+  int error = find_variable(address, &size, symbol);
   if (error || is_allocated(*address)) return error;
   return add_allocation(*address, size); /* so that hipMemset accepts it */
 }
 
 static int find_range(char **start, const void *symbol, size_t size, size_t offset) {
   size_t whole;
-  int error = find_symbol(start, &whole, symbol);
+  int error = find_variable(start, &whole, symbol);
   if (error) return error;
   *start += offset;
   return offset > whole || size > whole - offset ? fail(hipErrorInvalidValue) : hipSuccess;

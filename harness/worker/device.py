@@ -22,6 +22,7 @@ from ..common.user_code import load_module
 from ..inject.protocol import watch_this_process
 from ..rocm import hip
 from ..rocm.installation import HIP, find_installation
+from ..virtual.controls import restart_seeds
 from ..virtual.environment import device_variables
 from ..virtual.journal import Journal
 from .arrays import GUARD_BYTES, Array, DeviceArray, check_untouched, compare
@@ -175,9 +176,7 @@ class Device(Observer):
         """Return the kernels of a HIP file. A worker compiles and loads each file once."""
         from .hip_module import load
 
-        # Not `self._journal`: a launcher can supply a virtual runtime too.
-        virtual = self.runtime if hasattr(self.runtime, "gfxmatrixAttach") else None
-        module = load(Path(source), self.target_id, tuple(flags), virtual)
+        module = load(Path(source), self.target_id, tuple(flags))
         if isinstance(module, CaseError):
             raise module.with_traceback(None)
         return module
@@ -198,6 +197,7 @@ class Device(Observer):
     def running(self, call: Call) -> Iterator[None]:
         """Start a case afresh, and free its arrays when it ends."""
         self._begin(call.fatal_steps)
+        restart_seeds()
         self._library_modules, self.compared = call.library_modules, False
         self.fields["versions"] = dict(self.installation.versions)  # the controller knows these
         try:

@@ -1,7 +1,5 @@
 """Kernels from a HIP file, compiled for the device and loaded into its runtime."""
 
-import ctypes
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +15,6 @@ from ..common.failures import CaseError, not_installed
 from ..compiler.bundled import CompilerMissing
 from ..compiler.device_code import compile_device
 from ..compiler.toolchain import Toolchain, find_toolchain, using
-from ..emulator.from_ir.build import Unreadable
 from ..native.process import CompileError
 from ..rocm.hip import api, checked
 from .arrays import DeviceArray
@@ -28,9 +25,7 @@ Shape = int | tuple[int, ...]
 
 
 class HipModule:
-    def __init__(
-        self, source: Path, target: str, flags: Sequence[str], virtual: ctypes.CDLL | None
-    ) -> None:
+    def __init__(self, source: Path, target: str, flags: Sequence[str]) -> None:
         try:
             code = compile_device(source, target, flags)
         except CompilerMissing as error:
@@ -38,16 +33,8 @@ class HipModule:
         except CompileError as error:
             raise _explained(error, target) from error
         # HIP keeps the pointer, and reads the code object again when it first needs a kernel.
-        self._code_object = code.code_object.read_bytes()
+        self._code_object = code.read_bytes()
         self._handle = checked(api.hipModuleLoadData, self._code_object)
-        if virtual:
-            try:
-                emulation = os.fsencode(code.emulation())
-            except Unreadable as error:
-                raise CaseError(
-                    Outcome.NOT_RUN, f"not modelled: {error}", cause=Cause.NOT_MODELLED
-                ) from error
-            virtual.gfxmatrixAttach(ctypes.c_void_p(int(self._handle)), emulation)
 
     def launch(
         self, kernel: str, grid: Shape, block: Shape, *arguments: Argument, lds: int = 0
@@ -87,19 +74,15 @@ def _compiles(name: str, target: str, toolchain: Toolchain) -> bool:
     return False
 
 
-def load(
-    source: Path, target: str, flags: tuple[str, ...], virtual: ctypes.CDLL | None
-) -> HipModule | CaseError:
+def load(source: Path, target: str, flags: tuple[str, ...]) -> HipModule | CaseError:
     """Compile and load a file once. A failure is returned, so that it is remembered too."""
-    return _load(source, target, flags, virtual, find_toolchain())
+    return _load(source, target, flags, find_toolchain())
 
 
 @cache
-def _load(
-    source: Path, target: str, flags: tuple[str, ...], virtual: ctypes.CDLL | None, _: Toolchain
-) -> HipModule | CaseError:
+def _load(source: Path, target: str, flags: tuple[str, ...], _: Toolchain) -> HipModule | CaseError:
     try:
-        return HipModule(source, target, flags, virtual)
+        return HipModule(source, target, flags)
     except CaseError as error:
         return error
 

@@ -13,16 +13,17 @@ from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.outcomes import Outcome
 
 from ..numerics import generator
+from .blocks import bits_of
 from .checking import check_output
-from .dense import note_kernels
+from .dense import LAUNCHES_ON_A_WORKSPACE, WORKSPACE_GUARD, note_kernels
 from .inputs import Inputs, make_inputs
-from .operands import upload
+from .operands import allocate, fill, operand_bytes
 
-ROUNDS = 3
-_WORKSPACE_GUARD = 1 << 20  # a synchronizer that is too small pushes whole tiles past the end
+_CHEAP_BYTES = 1 << 20
 
 
 def run_sparse(gpu: Device, gemm: Gemm, sparse: str) -> None:
+    """Prune, check, compress and multiply. `sparse` names the structured operand, `a` or `b`."""
     gpu.note(bench=hipsparselt.bench_line(gemm, sparse))
     random = generator(repr(gemm))
     with (
@@ -31,11 +32,23 @@ def run_sparse(gpu: Device, gemm: Gemm, sparse: str) -> None:
     ):
         gpu.note(details={"workspace_bytes": plan.workspace_bytes})
         # Zeroed once. Its counters must be left ready for the next launch by the last one.
-        workspace = gpu.workspace(plan.workspace_bytes, _WORKSPACE_GUARD)
+        workspace = gpu.workspace(plan.workspace_bytes, WORKSPACE_GUARD)
         workspace.fill_bytes(0)
-        for number in range(1, ROUNDS + 1):
+        operands, compressed = allocate(gpu, gemm), gpu.workspace(plan.compressed_bytes)
+        for number in range(1, LAUNCHES_ON_A_WORKSPACE + 1):
             try:
-                _round(gpu, plan, gemm, sparse, make_inputs(gemm, random), workspace)
+                # Pruning costs many times more than the product, so a large matrix is kept.
+                if number == 1 or operand_bytes(gemm) <= _CHEAP_BYTES:
+                    inputs = make_inputs(gemm, random, exact=number > 1, patterned=True)
+                    fill(gemm, inputs, operands)
+                    pruned = _prune(gpu, plan, gemm, sparse, inputs, getattr(operands, sparse))
+                    plan.compress(pruned, compressed, gpu.workspace(plan.scratch_bytes))
+                else:
+                    _shift_dense_operand(inputs, sparse)
+                    fill(gemm, inputs, operands)
+                _multiply(gpu, plan, replace(operands, **{sparse: compressed}), workspace)
+                compressed.check_guards("compressed matrix")
+                check_output(gpu, gemm, inputs, operands)
             except CaseError as error:
                 error.message += f" (in launch {number} on one workspace)"
                 raise
@@ -51,48 +64,54 @@ def split_k(kernels: Sequence[str], workspace_bytes: int) -> str:
     return "two_kernels" if has_second else "none"
 
 
-def _round(
-    gpu: Device,
-    plan: hipsparselt.Plan,
-    gemm: Gemm,
-    sparse: str,
-    inputs: Inputs,
-    workspace: DeviceArray,
+def _multiply(
+    gpu: Device, plan: hipsparselt.Plan, operands: Operands, workspace: DeviceArray
 ) -> None:
-    operands = upload(gpu, gemm, inputs)
-    pruned = _prune(gpu, plan, gemm, sparse, inputs, operands)
-    compressed = gpu.workspace(plan.compressed_bytes)
-    plan.compress(pruned, compressed, gpu.workspace(plan.scratch_bytes))
     gpu.forget_kernels()
-    plan.multiply(replace(operands, **{sparse: compressed}), workspace)
+    plan.multiply(operands, workspace)
     if kernels := note_kernels(gpu):
         gpu.note(details={"split_k": split_k(kernels, plan.workspace_bytes)})
-    compressed.check_guards("compressed matrix")
+    gpu.synchronize()
     workspace.check_guards("workspace")
-    check_output(gpu, gemm, inputs, operands)
+
+
+def _shift_dense_operand(inputs: Inputs, sparse: str) -> None:
+    """Change every sum, so that one which an earlier launch left in the workspace shows."""
+    if sparse == "a":
+        inputs.b = np.roll(inputs.b, 1, axis=1)
+    else:
+        inputs.a = np.roll(inputs.a, 1, axis=2)
 
 
 def _prune(
-    gpu: Device, plan: hipsparselt.Plan, gemm: Gemm, sparse: str, inputs: Inputs, operands: Operands
+    gpu: Device, plan: hipsparselt.Plan, gemm: Gemm, sparse: str, inputs: Inputs, dense: DeviceArray
 ) -> DeviceArray:
     """Also puts the pruned values into `inputs`, since ties can be broken either way."""
-    dense: DeviceArray = getattr(operands, sparse)
     pruned = gpu.output(dense.shape, dense.dtype)
     plan.prune(dense, pruned)
-    for matrix, is_dense in (pruned, False), (dense, True):
+    # Each line is a row of A or a column of B, so that K runs along it.
+    lines, places = (inputs.a[0], inputs.rows) if sparse == "a" else (inputs.b[0].T, inputs.columns)
+    has_too_many = bool(((lines[np.unique(places)] != 0).reshape(-1, 4).sum(axis=1) > 2).any())
+    for matrix, is_dense in (pruned, False), (dense, has_too_many):
         invalid = gpu.array(np.array([-1], np.int32))
         plan.prune_check(matrix, invalid)
+        gpu.synchronize()
         if gpu.executed and (invalid.read()[0] > 0) != is_dense:
             wrongly = "accepts a dense matrix" if is_dense else "does not accept the pruned matrix"
             raise CaseError(Outcome.WRONG_RESULT, f"the prune check {wrongly}", wrong="inaccurate")
     if gpu.executed:
         pruned.check_guards("pruned matrix")
         layout, trans = (gemm.a, gemm.trans[0]) if sparse == "a" else (gemm.b, gemm.trans[1])
-        kept = pruned.read()[..., : layout.rows]
-        kept = kept if trans == "T" else kept.swapaxes(1, 2)
-        along_k = 2 if sparse == "a" else 1
-        _check_pruning(*(np.moveaxis(one, along_k, 2) for one in (getattr(inputs, sparse), kept)))
-        setattr(inputs, sparse, kept)
+        kept = pruned.read()[0, :, : layout.rows]
+        kept = kept if (trans == "T") == (sparse == "a") else kept.T
+        # The lines of a large matrix repeat, and those that were alike must still be.
+        used, firsts = np.unique(places, return_index=True)
+        _check_pruning(lines[used], kept[firsts])
+        lines[used] = kept[firsts]
+        pairs = zip(bits_of(kept), (bits_of(lines)[place] for place in places), strict=True)
+        if not all(np.array_equal(*pair) for pair in pairs):
+            message = "pruning gave different results for the same values"
+            raise CaseError(Outcome.WRONG_RESULT, message, wrong="inaccurate")
     return pruned
 
 

@@ -17,7 +17,7 @@ def test_it(case, gpu):
     def name_of(code):
         return str(api.hipGetErrorName(code)[1])
     def loads(target):
-        code = compile_device(doubles.HERE / "acts.hip", target).code_object.read_bytes()
+        code = compile_device(doubles.HERE / "acts.hip", target).read_bytes()
         return api.hipModuleLoadData(code)[0].name
     fields = ("warpSize", "sharedMemPerBlock", "multiProcessorCount")
     names = ("WarpSize", "MaxSharedMemoryPerBlock", "MultiprocessorCount")

@@ -34,7 +34,7 @@ def test_the_targets_of_rocblas(gfx, version, served):
         right = "pass" if target in gfx_names(served) else "missing_kernels"
         assert ran.outcomes(target=target) == {right}, target
     assert all(one.kernel.startswith("Cijk") for one in ran.where(outcome="pass"))
-    assert {result.evidence for result in ran.results} == {"dispatched"}
+    assert {result.evidence for result in ran.where(outcome="pass")} == {"emulated"}
     assert all("TensileLibrary" in one.native for one in ran.where(outcome="missing_kernels"))
 
 
@@ -45,6 +45,7 @@ def test_the_types_of_rocblas(gfx, version, target):
     refused = {("bf16", "bf16", "bf16"), ("int8", "int8", "int32"), ("int8", "int32", "fp32")}
     assert {key for key in types if types[key] == "not_implemented"} == refused
     assert (len(types), ran.code) == (11, 0)
+    assert {result.evidence for result in ran.where(outcome="pass")} == {"emulated"}
 
 
 @pytest.mark.parametrize(
@@ -68,6 +69,7 @@ def test_the_targets_of_hipblaslt(gfx, version, served):
         assert result.outcome == (
             right if result.target in gfx_names(served) else "missing_kernels"
         )
+    assert {result.evidence for result in ran.where(outcome="pass")} == {"emulated"}
 
 
 def test_hipblaslt_serves_tf32_with_fp32_kernels_where_there_is_none(gfx):
@@ -142,9 +144,9 @@ def test_hipsparselt_logs_the_kernels_that_it_launches(gfx, tmp_path):
         assert split_k(result.details["logged"], result.details["workspace_bytes"]) == kind
 
 
-def test_hipsparselt(gfx):
+def test_the_kernels_that_hipsparselt_chooses(gfx):
     large = 'suite = "sparse"\ntarget = "gfx950"\ndtype = "fp16 bf16"\nsparse = "b"'
-    matrix = f'suites = "sparse"\n[[include]]\n{large}\nshape = "3072x3072x10240"'
+    matrix = f'work_limit = 1\nsuites = "sparse"\n[[include]]\n{large}\nshape = "3072x3072x10240"'
     ran = gfx("run", "--target", "gfx942,gfx950,gfx1201", matrix=matrix, prefix=stack("7.2"))
     assert ran.outcomes(target="gfx1201") == {"missing_kernels"}
     for result in ran.where(target="gfx942") + ran.where(target="gfx950"):
@@ -165,6 +167,88 @@ def test_hipsparselt(gfx):
     assert {one.details["split_k"] for one in ran.where(target="gfx950", **small)} == {"none"}
 
 
+def test_the_numbers_of_hipsparselt(gfx):
+    matrix = """
+targets = "gfx942 gfx950"
+[[grid.sparse]]
+dtype = "fp16 bf16"
+sparse = ["a", "b"]
+trans = ["NN", "TN"]
+shape = "48x96x288"
+[[grid.sparse]]
+dtype = "int8"
+out = ["int8", "fp16"]
+sparse = ["a", "b"]
+shape = "48x96x288"
+[[include]]
+suite = "sparse"
+target = "gfx950"
+dtype = "fp8_e4m3"
+out = "fp32"
+[[include]]
+suite = "sparse"
+target = "gfx950"
+dtype = "bf16"
+sparse = "b"
+shape = "8x14336x4096"
+"""
+    ran = gfx("run", "-n", "2", "--suite", "sparse", matrix=matrix, prefix=stack("7.2"))
+    assert {(one.outcome, one.evidence) for one in ran.results} == {("pass", "emulated")}
+    assert ran.where(shape="8x14336x4096")[0].details["split_k"] == "mbsk"
+
+
+SPOILER = """
+import numpy as np
+from gfxmatrix.harness.rocm.libraries.hipsparselt import Plan
+from gfxmatrix.suites.gemm import sparse
+from gfxmatrix.suites.gemm.problems import gemm_of
+
+def test_spoiled(case, gpu):
+    fault, launches = case.params["fault"], []
+
+    class Spoiled(Plan):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            if fault == "small_workspace":
+                self.workspace_bytes -= 4096
+
+        def multiply(self, operands, workspace):
+            if fault == "stale_synchronizer" and launches:
+                workspace.write(np.ones(workspace.nbytes // 4, np.int32).view(np.uint8))
+            launches.append(super().multiply(operands, workspace))
+
+    sparse.hipsparselt.Plan = Spoiled
+    sparse.run_sparse(gpu, gemm_of(case), "a")
+"""
+
+
+def test_faults_planted_around_the_real_mbsk_kernel_are_caught(gfx, tmp_path):
+    (tmp_path / "spoiler.py").write_text(SPOILER)
+    matrix = """
+targets = "gfx942"
+[define.suite.spoiled]
+tests = "spoiler.py"
+libraries = ["hipsparselt"]
+dtypes = ["fp16"]
+axes = { fault = {}, shape = {}, trans = {} }
+[grid.spoiled]
+fault = ["none", "stale_synchronizer", "small_workspace"]
+shape = "1536x768x768"
+trans = "TN"
+"""
+    ran = gfx("run", matrix=matrix, prefix=stack("7.2"))
+    results = {one.params["fault"]: one for one in ran.results}
+    assert all("GSUAMBSK" in one.kernel for one in ran.results)
+    assert (results["none"].outcome, results["none"].evidence) == ("pass", "emulated")
+    assert (
+        results["stale_synchronizer"].outcome
+        == results["small_workspace"].outcome
+        == "wrong_result"
+    )
+    assert "in launch 2 on one workspace" in results["stale_synchronizer"].message
+    assert "after the workspace" in results["small_workspace"].message
+
+
 def test_migraphx_routes(gfx):
     targets = "gfx90a,gfx1030,gfx1100,gfx1151,gfx1201"
     ran = gfx("run", "--suite", "routing", "--target", targets, "-n", "2", prefix=stack("6.4"))
@@ -175,7 +259,7 @@ def test_migraphx_routes(gfx):
     ):
         for result in ran.where(target=target):
             assert (result.outcome, result.details["routed_to"]) == ("pass", library)
-            assert result.kernel.startswith("Cijk")
+            assert (result.kernel[:4], result.evidence) == ("Cijk", "emulated")
             assert result.bench.startswith(f"{library}-bench")
     (refused,) = ran.where(target="gfx1151", dtype="bf16")
     assert refused.outcome == "not_implemented"

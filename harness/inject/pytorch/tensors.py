@@ -16,10 +16,13 @@ import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils import _device as default_device
 
+from ...virtual.controls import poison
 from .precision import call_as_on_a_gpu
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 _KEYS_OF_KERNELS = ("", "CPU", "CUDA", "CompositeExplicitAutograd", "CompositeImplicitAutograd")
+_UNFILLED = {torch.empty, torch.empty_like, torch.empty_strided, torch.empty_permuted}
+_UNFILLED |= {torch.Tensor.new_empty, torch.Tensor.new_empty_strided}
 _HOST_MARK = "_gfxmatrix_on_host"
 
 
@@ -55,6 +58,12 @@ class DeviceTensors(TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if special := self._special.get(func):
             return special(*args, **kwargs)
+        result = self._call(func, args, kwargs)
+        if func in _UNFILLED and "out" not in kwargs and _device_of(result) == CUDA:
+            _poison(result)
+        return result
+
+    def _call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         inputs = list(_tensors((*args, *kwargs.values())))
         wanted = kwargs.get("device")
         if wanted is None and func in self._constructors:
@@ -155,6 +164,12 @@ def _placed(result: Any, device: Any, inputs: list[Any]) -> Any:
     if any(_storage(one) is storage and _is_on_host(one) != to_host for one in inputs):
         result = result.clone()
     return _mark(result) if to_host else result
+
+
+def _poison(tensor: Any) -> None:
+    """The CPU's fresh memory is often zero or an earlier right answer, and either hides faults."""
+    if type(tensor) is torch.Tensor and (storage := _storage(tensor)) is not None:
+        poison(storage.data_ptr(), storage.nbytes())
 
 
 def _parse_device(*args: Any, **kwargs: Any) -> Any:

@@ -52,11 +52,10 @@ def run_job(job: Job, report: Callable[[Sighting], None]) -> None:
         report(sighting)
 
     with changed_environment(changes), tempfile.TemporaryDirectory(prefix="gfxmatrix-") as name:
-        if not (built := _build(job, with_versions) if job.is_source else (job.words, {})):
+        if not (command := _build(job, with_versions) if job.is_source else job.words):
             return
-        command, extra = built
         journals = protocol.Journals(Path(name, "journals"))
-        variables = protocol.variables(job.settings, journals.main) | extra
+        variables = protocol.variables(job.settings, journals.main)
         log = None
         if setup.virtual:
             variables |= program_variables(
@@ -68,23 +67,20 @@ def run_job(job: Job, report: Callable[[Sighting], None]) -> None:
         Watch(journals, log, with_versions).run(command, variables, job.timeout)
 
 
-def _build(
-    job: Job, report: Callable[[Sighting], None]
-) -> tuple[Sequence[str], dict[str, str]] | None:
-    """Return the built program's command and variables, or report why there is none."""
+def _build(job: Job, report: Callable[[Sighting], None]) -> Sequence[str] | None:
+    """Return the built program's command, or report why there is none."""
     from ...compiler.program import CompileError, build_program
 
     source, *arguments = job.words
     try:
-        program = build_program(Path(source), job.setup.target_id, job.flags, job.setup.virtual)
+        program = build_program(Path(source), job.setup.target_id, job.flags)
     except CompileError as error:
         report(Output(f"{error}\n".encode(errors="replace")))
         outcome, message, fields = error.explained()
         declared = Ending(outcome, message).with_figures(fields)
         report(CommandSeen(Observation(End.FAILED, declared=declared), None, only_compiled=True))
         return None
-    emulation = {"GFXMATRIX_EMULATION": str(program.emulation)} if program.emulation else {}
-    return [str(program.executable), *arguments], emulation
+    return [str(program), *arguments]
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from gfxmatrix.harness.virtual.environment import program_variables
 from gfxmatrix.harness.virtual.journal import Journal
 from gfxmatrix.matrix.errors import UsageError
 from gfxmatrix.matrix.targets import known_targets
-from tests.harness.emulator.direct import run
+from tests.harness.emulator.direct import compiled, run
 
 HERE = Path(__file__).parent
 KERNEL = 'extern "C" __attribute__((global)) void k(int *out) {{ *out = {}; }}\n'
@@ -28,8 +28,8 @@ def output_of(source, target):
     on_device = program_variables(
         known_targets()[target], target, find_installation(), journal.path
     )
-    environment = os.environ | on_device | {"GFXMATRIX_EMULATION": str(program.emulation)}
-    done = subprocess.run([program.executable], env=environment, capture_output=True, text=True)
+    environment = os.environ | on_device
+    done = subprocess.run([program], env=environment, capture_output=True, text=True)
     assert [event.kind for event in journal.events()] == ["executed"], journal.events()
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -37,11 +37,13 @@ def output_of(source, target):
 
 def value_of(source, *flags):
     out = np.zeros(1, np.int32)
-    run(compile_device(source, "gfx90a", flags).emulation(), "k", 1, 1, out)
+    run(compiled(source, "gfx90a", *flags), "k", 1, 1, out)
     return out[0]
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize(
+    "target", ["gfx803", "gfx906", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx1250"]
+)
 def test_a_whole_program_computes_on_the_device_what_it_does_on_the_host(target):
     assert output_of(HERE / "language.hip", target) == "total 1700, largest 99.5\n"
 
@@ -62,7 +64,7 @@ def test_what_only_the_back_end_rejects_is_a_compile_error(tmp_path):
             "__builtin_amdgcn_mov_dpp(out[__builtin_amdgcn_workitem_id_x()], 0x142, 15, 15, 0)"
         )
     )
-    assert compile_device(source, "gfx90a").code_object.read_bytes().startswith(b"\x7fELF")
+    assert compile_device(source, "gfx90a").read_bytes().startswith(b"\x7fELF")
     with pytest.raises(CompileError, match=r"(?i)dpp|broadcast"):
         compile_device(source, "gfx1100")
 
@@ -98,8 +100,8 @@ def test_the_cache_follows_flags_and_every_header(tmp_path):
     for value in (2, 3, 2):
         inner.write_text(f"#define VALUE {value}")
         assert value_of(source, "-DEXTRA=0") == value
-    made = compile_device(source, "gfx90a", ["-DEXTRA=0"]).ir.stat().st_mtime_ns
-    assert compile_device(source, "gfx90a", ["-DEXTRA=0"]).ir.stat().st_mtime_ns == made
+    made = compile_device(source, "gfx90a", ["-DEXTRA=0"]).stat().st_mtime_ns
+    assert compile_device(source, "gfx90a", ["-DEXTRA=0"]).stat().st_mtime_ns == made
     inner.unlink()
     with pytest.raises(CompileError, match=r"inner\.h"):
         value_of(source, "-DEXTRA=0")
@@ -108,7 +110,7 @@ def test_the_cache_follows_flags_and_every_header(tmp_path):
 @pytest.fixture
 def headers(monkeypatch):
     monkeypatch.setenv("GFXMATRIX_COMPILER", "bundled")
-    return compile_device(HERE / "headers.hip", "gfx1151").emulation()
+    return compiled(HERE / "headers.hip", "gfx1151")
 
 
 def test_our_fp8_header_rounds_and_saturates(headers):

@@ -23,6 +23,11 @@ KERNEL(dynamic_lds) {
   __syncthreads();
   out[tid] = dynamic[blockDim.x - 1 - tid] + first;
 }
+__device__ int variable[64];
+KERNEL(variable_overrun) {
+  variable[tid + n] = tid;
+  out[tid] = variable[tid];
+}
 KERNEL(local_array) {
   int squares[40];
   for (int i = 0; i < 40; i++) squares[i] = i * tid;
@@ -32,7 +37,7 @@ KERNEL(local_array) {
 KERNEL(shuffle_in_branch) {
   int value = out[tid];
   if (tid < n) value = __shfl(value, tid + 1);  // at: shuffle
-  out[tid] = value;                             // at: store
+  out[tid] = value;
 }
 KERNEL(branch_on_inactive) {
   if (__shfl_down(tid, 8) > 3) atomicAdd(out, 1);
@@ -65,8 +70,10 @@ KERNEL(library_votes) {
 }
 
 KERNEL(barrier_in_branch) {
+  __shared__ volatile int shared[256];
+  shared[tid] = tid;
   if (tid < n) __syncthreads();  // at: barrier
-  out[tid] = 1;
+  out[tid] = shared[blockDim.x - 1 - tid];
 }
 KERNEL(barrier_in_uneven_loop) {
   __shared__ int shared[128];
@@ -88,11 +95,6 @@ KERNEL(return_before_barrier) {
   out[tid] = shared[n - 1 - tid];
 }
 
-KERNEL(missing_barrier) {
-  __shared__ volatile int shared;
-  if (tid == 0) shared = n;
-  if (tid == 100) out[blockIdx.x] = shared;
-}
 KERNEL(lockstep_sum) {
   __shared__ volatile int shared[128];
   shared[tid] = 1;
@@ -137,7 +139,7 @@ KERNEL(prints) {
 }
 KERNEL(allocates) { out[tid] = long(malloc(n)); }
 KERNEL(rare_assembly) {
-  if (n) asm volatile("s_sendmsg sendmsg(MSG_INTERRUPT)");
+  if (n) asm volatile("s_sethalt 1");
   asm volatile("v_add_f32 %0, -%1, 0.5\n s_nop 0\n v_max3_f32 %0, %0, |%1|, %1"
                : "=&v"(out[tid])
                : "v"(-float(tid)));

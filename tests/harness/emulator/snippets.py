@@ -1,27 +1,33 @@
-"""Runs a few lines of IR as a kernel, with no compiler in between."""
+"""Compiles a few lines of LLVM IR to a kernel, and runs its machine code."""
+
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
-from gfxmatrix.harness.emulator.from_ir.build import build_emulation
-from tests.harness.emulator.direct import run
-
-FEATURES = {
-    "gfx1100": "+gfx10-insts,+gfx11-insts",
-    "gfx1201": "+gfx10-insts,+gfx11-insts,+gfx12-insts",
-}
+from gfxmatrix.harness.native import zig
+from gfxmatrix.harness.native.process import run as run_tool
+from tests.harness.emulator.direct import Code, run
 
 
-def module(body, parameters="ptr addrspace(1) %out", target="gfx950", before=""):
-    return f"""target triple = "amdgcn-amd-amdhsa"
-{before}
-define amdgpu_kernel void @k({parameters}) #0 {{
+def module(body, parameters="ptr addrspace(1) %out", target="gfx950", wave=64):
+    text = f"""target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @k({parameters}) {{
 entry:
   %lane = call i32 @llvm.amdgcn.workitem.id.x()
 {_indented(body)}
   ret void
 }}
-attributes #0 = {{ "target-cpu"="{target}" "target-features"="{FEATURES.get(target, "")}" }}
 """
+    with tempfile.TemporaryDirectory() as folder:
+        source, made = Path(folder, "k.ll"), Path(folder, "k.hsaco")
+        source.write_text(text)
+        # The compiler's own entry point, which starts sooner than its driver does.
+        clang = ["clang", "-cc1", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", target]
+        clang += ["-target-feature", f"+wavefrontsize{wave}", "-O2", "-disable-llvm-passes"]
+        run_tool([zig.executable(), *clang, "-emit-obj", source, "-o", source.with_suffix(".o")])
+        run_tool([zig.executable(), "ld.lld", "-shared", source.with_suffix(".o"), "-o", made])
+        return Code(target, made.read_bytes())
 
 
 def _indented(body):
@@ -53,6 +59,6 @@ def each_lane(body, result, *inputs, wave=64, target="gfx950", active=None):
         br label %end
         end:"""
     parameters = ", ".join(["ptr %out", *(f"ptr %{name}.all" for name, _ in named)])
-    emulation = build_emulation(module(text, parameters, target), wave)
-    run(emulation, "k", 1, threads, out, *(np.ascontiguousarray(array) for _, (_, array) in named))
+    code = module(text, parameters, target, wave)
+    run(code, "k", 1, threads, out, *(np.ascontiguousarray(array) for _, (_, array) in named))
     return out

@@ -116,6 +116,8 @@ def test_integer_intrinsics(name, width):
     left, right, kind = integers(width, 0), integers(width, 1), f"i{width}"
     count = 3 if name[0] == "f" else 1 if name[0] in "abc" else 2
     arguments = ", ".join(f"{kind} %{x}" for x in "abb"[:count])
+    if name in ("abs", "ctlz", "cttz"):
+        arguments += ", i1 false"  # the extreme value is defined too
     expected = [INTRINSICS[name](x, y, width) % 2**width for x, y in zip(left, right, strict=True)]
     body = f"%r = call {kind} @llvm.{name}.{kind}({arguments})"
     assert on_integers(body, width, left, right) == expected
@@ -188,11 +190,11 @@ def test_conversions_to_integers_saturate_as_the_hardware_does():
     assert list(got) == [0, 3_000_000_000, 0, 0, 2**32 - 1]
 
 
-@pytest.mark.parametrize("kind", FLOATS)
+@pytest.mark.parametrize("kind", ["half", "float", "double"])
 def test_float_classes(kind):
     tiny = float(ml_dtypes.finfo(FLOATS[kind]).smallest_subnormal)
     values = np.array([np.nan, -np.inf, -1, -tiny, -0.0, 0.0, tiny, 1, np.inf], FLOATS[kind])
-    body = f"%c = call i1 @llvm.amdgcn.class.f32({kind} %a, i32 %b)\n%r = zext i1 %c to i8"
+    body = f"%c = call i1 @llvm.amdgcn.class({kind} %a, i32 %b)\n%r = zext i1 %c to i8"
     for own in (True, False):
         masks = np.int32(2 << np.arange(9)) ^ (0 if own else 0x3FF)
         got = each_lane(body, ("i8", np.zeros(9, bool)), (kind, values), ("i32", masks))
@@ -228,27 +230,24 @@ def test_permute_bytes():
     assert got.tobytes().hex() == "11223344" + "55667788" + "000000ff" + "00ffffff"
 
 
-@pytest.mark.parametrize(
-    ("kind", "text", "value"),
-    [
-        ("float", "f0x3FC00000", 1.5),
-        ("float", "0x3FF8000000000000", 1.5),
-        ("half", "0xH3E00", 1.5),
-        ("bfloat", "-1.500000e+00", -1.5),
-        ("double", "-inf", -np.inf),
-        ("half", "+qnan", np.nan),
-        ("bfloat", "+nan(0x3F)", np.nan),
-    ],
-)
-def test_float_literals_of_old_and_new_llvm(kind, text, value):
-    got = each_lane(f"%r = freeze {kind} {text}", (kind, np.zeros(1, FLOATS[kind])))
-    assert_same(got, np.array([value]))
+@pytest.mark.parametrize("target", ["gfx803", "gfx950", "gfx1201"])
+@pytest.mark.parametrize("kind", ["float", "double"])
+def test_division_is_right_near_overflow_and_underflow(kind, target):
+    """It is a sequence of instructions that scale the operands, and then the quotient."""
+    limits, random = np.finfo(FLOATS[kind]), np.random.default_rng(0)
+    ends = [limits.minexp - limits.nmant, limits.minexp, 0, limits.maxexp - 1]
+    exponents = random.choice(ends, (2, THREADS)) + random.integers(-4, 30, (2, THREADS))
+    exponents = np.minimum(exponents, limits.maxexp - 1)
+    left, right = np.ldexp(random.uniform(-2, 2, (2, THREADS)), exponents).astype(limits.dtype)
+    out, given = (kind, np.zeros_like(left)), [(kind, left), (kind, right)]
+    assert_same(each_lane(f"%r = fdiv {kind} %a, %b", out, *given, target=target), left / right)
 
 
 def constant_result(kind, call):
     """The bits of a result of up to 64 bits, from constant operands."""
     body = f"%r = call {kind} @llvm.{call}" if "asm" not in call else f"%r = call {kind} {call}"
-    return int(each_lane(body, (kind, np.zeros(1, np.uint64)))[0])
+    target = "gfx1201" if "sudot" in call else "gfx950"
+    return int(each_lane(body, (kind, np.zeros(1, np.uint64)), target=target)[0])
 
 
 def bits_of(kind, *values):

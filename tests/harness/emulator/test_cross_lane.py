@@ -6,7 +6,6 @@ Lane n holds 100 + n, so a result names the lane that it came from.
 import numpy as np
 import pytest
 
-from tests.harness.emulator.direct import Fault, NotModelled
 from tests.harness.emulator.snippets import each_lane
 
 OLD, ZERO, IDLE = -1, -100, -2
@@ -52,9 +51,10 @@ DPP = {
 @pytest.mark.parametrize("name", DPP)
 def test_dpp_control_as_an_intrinsic_and_as_assembly(name):
     control, expected = DPP[name]
-    assert dpp(control) == list(expected.flat)
+    target = "gfx1100" if control > 0x150 else "gfx950"
+    assert dpp(control, target=target) == list(expected.flat)
     assembly = f'%r = call i32 asm "v_mov_b32_dpp $0, $1 {name}", "=v,v,0"(i32 %a, i32 {100 + OLD})'
-    assert sources(assembly) == list(expected.flat)
+    assert sources(assembly, target=target) == list(expected.flat)
 
 
 def test_dpp_bound_ctrl_gives_zero_but_masked_rows_and_banks_keep_the_old_value():
@@ -75,11 +75,6 @@ def test_dpp_in_a_wave_of_32_and_dpp8():
     selects = sum(lane << 3 * n for n, lane in enumerate(order))
     expected = LANES[:32].reshape(-1, 8)[:, order]
     assert sources(f"mov.dpp8.i32(i32 %a, i32 {selects})", **options) == list(expected.flat)
-
-
-def test_an_unknown_dpp_control_is_refused():
-    with pytest.raises(NotModelled, match="0x131"):
-        dpp(0x131)
 
 
 FFT_0 = "0 16 8 24 4 20 12 28 2 18 10 26 6 22 14 30 1 17 9 25 5 21 13 29 3 19 11 27 7 23 15 31"
@@ -153,13 +148,13 @@ def test_permlanex16_from_an_inactive_lane_follows_its_two_flags():
         return sources(call, wave=32, target="gfx1100", active=range(16))[0]
 
     assert (first("false", "false"), first("false", "true")) == (OLD, ZERO)
-    with pytest.raises(Fault, match="inactive lane 16"):
-        first("true", "false")
+    assert first("true", "false") not in (OLD, ZERO)  # whatever lane 16's register holds
 
 
 def test_permlane64_swaps_halves_and_does_nothing_in_a_wave_of_32():
     assert sources("permlane64.i32(i32 %a)", target="gfx1100") == list(np.roll(LANES, 32))
-    assert sources("permlane64.i32(i32 %a)", wave=32, target="gfx1100") == list(HALF)
+    assembly = f'%r = call i32 asm "v_permlane64_b32 $0, $1", "=v,v,0"(i32 %a, i32 {100 + OLD})'
+    assert sources(assembly, wave=32, target="gfx1100") == [OLD] * 32
 
 
 @pytest.mark.parametrize(
@@ -178,7 +173,9 @@ def test_permlane_swaps_trade_rows_between_two_registers(size, first, second):
 def test_ballot_counts_only_active_lanes(wave):
     body = "%c = icmp ne i32 %lane, 3\n%r = call i64 @llvm.amdgcn.ballot.i64(i1 %c)"
     active = [0, 3, 5, wave - 1]
-    out = each_lane(body, ("i64", np.zeros(wave, np.uint64)), wave=wave, active=active)
+    out = each_lane(
+        body, ("i64", np.zeros(wave, np.uint64)), wave=wave, active=active, target="gfx1201"
+    )
     assert set(out[active]) == {1 | 1 << 5 | 1 << wave - 1}
 
 

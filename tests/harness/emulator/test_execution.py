@@ -6,15 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gfxmatrix.harness.compiler.device_code import compile_device
-from tests.harness.emulator.direct import Fault, NotModelled, run
+from tests.harness.emulator.direct import Fault, NotModelled, compiled, run
 
 SOURCE = Path(__file__).with_name("kernels.hip")
 
 
 @cache
 def emulation(target):
-    return compile_device(SOURCE, target).emulation()
+    return compiled(SOURCE, target)
 
 
 def line(mark):
@@ -50,7 +49,8 @@ def test_an_overrun_names_the_kernel_the_lane_and_the_line(go):
         ("null_pointer", 0, "outside any allocation"),
         ("lds_overrun", 1, "at offset 256, outside its 256 bytes of LDS"),
         ("dynamic_lds", 0, "outside its 4 bytes of LDS"),
-        ("local_array", 40, "outside its 160 bytes of local arrays"),
+        ("local_array", 44, r"at offset 1[78]\d, outside its 1[67]\d bytes of local arrays"),
+        ("variable_overrun", 1, "writes 4 bytes at offset 256, outside an allocation of 256 bytes"),
     ],
 )
 def test_other_accesses_out_of_bounds(go, kernel, n, words):
@@ -61,14 +61,15 @@ def test_other_accesses_out_of_bounds(go, kernel, n, words):
 def test_the_same_accesses_within_bounds(go):
     assert go("lds_overrun", 64) == list(range(63, -1, -1))
     assert go("dynamic_lds", 70, 1, lds=280) == list(range(70, 0, -1))
+    assert go("variable_overrun", 64) == list(range(64))
     assert go("local_array", 70, 39) == list(range(0, 39 * 70, 39))
 
 
-def test_a_value_from_an_inactive_lane_is_reported_where_it_is_used(go):
-    words = f"at {line('store')}: lane 4 .* stores .* inactive lane 5 at {line('shuffle')}"
+def test_a_value_from_an_inactive_lane_is_reported_if_the_result_depends_on_it(go):
+    words = f"at {line('shuffle')}: lane 4 .* from inactive lane 5, and the result depends on it"
     with pytest.raises(Fault, match=words):
         go("shuffle_in_branch", 32, 5)
-    with pytest.raises(Fault, match=r"lane 12 .* branches on .* inactive lane 20"):
+    with pytest.raises(Fault, match=r"lane 12 .* inactive lane 20"):
         go("branch_on_inactive", 20)
     with pytest.raises(Fault, match="inactive lane 20"):
         go("inactive_through_lds", 20, 20)
@@ -85,31 +86,34 @@ def test_the_device_librarys_reductions_work_on_partial_waves(go, threads):
     assert set(go("library_votes", threads, threads)) == {11000 + -(-threads // 3)}
 
 
-@pytest.mark.parametrize(("n", "lane"), [(5, 5), (64, 0)])
-def test_a_barrier_that_some_lanes_or_whole_waves_go_around(go, n, lane):
-    with pytest.raises(Fault, match=f"at {line('barrier')}: lane {lane} .* does not reach"):
-        go("barrier_in_branch", 128, n)
+def test_a_barrier_that_some_lanes_go_around(go):
+    with pytest.raises(Fault, match=f"at {line('barrier')}: lane 5 .* does not reach a barrier"):
+        go("barrier_in_branch", 128, 5)
 
 
-@pytest.mark.parametrize("n", [130, 192])
-def test_a_barrier_in_a_loop_of_uneven_length(go, n):
+def test_a_barrier_that_whole_waves_go_around_is_a_race(go):
+    with pytest.raises(Fault, match=r"with no barrier between"):
+        go("barrier_in_branch", 256, 64)
+
+
+def test_a_barrier_in_a_loop_of_uneven_length(go):
     with pytest.raises(Fault, match="does not reach a barrier"):
-        go("barrier_in_uneven_loop", 128, n)
+        go("barrier_in_uneven_loop", 128, 130)
 
 
 def test_barriers_that_all_lanes_reach_or_that_lanes_return_before(go):
-    assert go("barrier_in_branch", 128, 128) == go("barrier_in_branch", 128, 0) == [1] * 128
+    assert go("barrier_in_branch", 128, 128) == [*range(128)][::-1]
     assert go("barrier_in_uneven_loop", 128, 256) == [128] * 128
     for n in (5, 64, 70):
         assert go("return_before_barrier", 128, n) == [*range(n)][::-1] + [-1] * (128 - n)
 
 
-def test_lanes_of_one_wave_are_in_lockstep_and_separate_waves_are_not(go):
-    assert (go("lockstep_sum", 128)[0] == 128) == (go.wave == 64)
-
-
-def test_a_missing_barrier_shows_in_every_other_block(go):
-    assert go("missing_barrier", 128, 7, size=4, grid=4) == [7, -1, 7, -1]
+def test_lanes_of_one_wave_are_in_lockstep_and_separate_waves_race(go):
+    if go.wave == 64:
+        assert go("lockstep_sum", 128)[0] == 128
+    else:
+        with pytest.raises(Fault, match="That is a race"):
+            go("lockstep_sum", 128)
 
 
 def test_lanes_come_together_in_each_iteration_and_after_the_loop(go):
@@ -129,14 +133,14 @@ def test_printf_and_assert(go, capfd):
     rest = "| 2.50|a long enough string|1099511627776|x|%|  7|a b c\n"
     assert capfd.readouterr().out == f"0{rest}-1{rest}"
     go("asserts", 64, 64)
-    with pytest.raises(Fault, match=r"lane 3 .* trapped"):
+    with pytest.raises(Fault, match=r"lane 3 .* trapped.*tid != n"):
         go("asserts", 64, 3)
     assert "tid != n" in capfd.readouterr().err
 
 
 def test_what_is_not_modelled_is_named_but_only_if_a_lane_reaches_it(go):
     assert list(np.int32(go("rare_assembly", 4)).view(np.float32)) == [0.5, 1.5, 2.5, 3.5]
-    with pytest.raises(NotModelled, match="s_sendmsg"):
+    with pytest.raises(NotModelled, match=r"s_sethalt"):
         go("rare_assembly", 4, 1)
     with pytest.raises(NotModelled, match="malloc"):
         go("allocates", 4, 16)

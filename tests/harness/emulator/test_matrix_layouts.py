@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from tests.harness.emulator.direct import Fault, NotModelled
 from tests.harness.emulator.snippets import each_lane
 
 
@@ -35,10 +34,12 @@ def test_mfma_with_several_blocks(size):
             4: (4 * block + j, i),
         }[size]
         assert got[lane, item] == c[lane, item] + product
-    with pytest.raises(NotModelled, match=name):
-        multiply(name, *operands, ", i32 0, i32 0, i32 1")
-    with pytest.raises(Fault, match=r"lane 60 .* inactive at a matrix instruction"):
-        multiply(name, *operands, ", i32 0, i32 0, i32 0", active=range(60))
+    # blgp 1 gives the upper half of the wave the lower half's B.
+    copied = operands[0], np.tile(operands[1][:32], (2, 1)), operands[2]
+    np.testing.assert_array_equal(
+        multiply(name, *operands, ", i32 0, i32 0, i32 1"),
+        multiply(name, *copied, ", i32 0, i32 0, i32 0"),
+    )
 
 
 @pytest.mark.parametrize("wave", [32, 64])

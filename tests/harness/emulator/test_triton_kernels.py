@@ -8,9 +8,8 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from gfxmatrix.harness.emulator.from_ir.build import build_emulation
 from gfxmatrix.matrix.targets import known_targets
-from tests.harness.emulator.direct import Fault, run
+from tests.harness.emulator.direct import Code, Fault, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 TYPES = {
@@ -39,7 +38,8 @@ def launch(target, kernel, grid, *arrays, buffers=True, options=None, **constant
     compiled = triton.compile(source, GPUTarget("hip", target, wave), options)
     ir, facts = compiled.asm["llir"], compiled.metadata
     threads = facts.num_warps * wave
-    run(build_emulation(ir, wave), facts.name, grid, threads, *arrays, None, None, lds=facts.shared)
+    code = Code(target, compiled.asm["hsaco"])
+    run(code, facts.name, grid, threads, *arrays, None, None, lds=facts.shared)
     return ir
 
 
@@ -83,6 +83,8 @@ def matmul(c, a, b, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, PRECISION
         ("gfx1201", "bf16", 32, 16, "wmma.f32.16x16x16.bf16"),
         ("gfx1201", "i8", 16, 32, "wmma.i32.16x16x16.iu8"),
         ("gfx1201", "fp8e5", 16, 16, "wmma.f32.16x16x16.bf8.bf8"),
+        ("gfx1250", "fp16", 32, 32, "wmma.f32.16x16x32.f16"),
+        ("gfx1250", "i8", 16, 16, "wmma.i32.16x16x64.iu8"),
     ],
 )
 def test_dot(target, kind, m, n, instruction):

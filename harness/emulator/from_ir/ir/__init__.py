@@ -1,1 +1,0 @@
-"""A reader for the text form of AMDGPU LLVM IR, from any recent version of LLVM."""

@@ -1,0 +1,178 @@
+// A workgroup: how it starts, and which of its waves has its turn.
+#include "machine.h"
+
+enum {
+  TURN_WORK = 1 << 14,  // a wave that has not met a barrier by then may be waiting for another
+  POLLING_READS = 64,
+  STALLED_WORK = 1 << 22,
+  SPARE_WAVES = 64,
+  MOST_ATOMICS = 1 << 24,
+};
+
+// Waves are kept from one launch to the next, since fresh memory costs page faults.
+static Wave *spare_waves;
+static u32 spare_count;
+
+static Wave *new_wave(Run *run) {
+  Wave *w = spare_waves;
+  if (w) spare_waves = w->next_spare, spare_count--;
+  else reset_loads(w = allocated(run, aligned_alloc(_Alignof(Wave), sizeof *w)));
+  return w;
+}
+
+void free_groups(Group *group) {
+  for (Group *next; group; free(group), group = next) {
+    for (Wave **w = group->waves; w < group->waves + MOST_WAVES && *w; w++) {
+      forget_loads(*w);
+      if (spare_count == SPARE_WAVES) free(*w);
+      else (*w)->next_spare = spare_waves, spare_waves = *w, spare_count++;
+    }
+    free(group->lds), free(group->scratch), free(group->copies_into), free(group->accesses);
+    next = group->next;
+  }
+}
+
+static void start_wave(Group *group, u32 index, const u32 size[3]) {
+  Run *run = group->run;
+  Wave *w = group->waves[index];
+  u32 threads = size[0] * size[1] * size[2] - index * run->lanes;
+  w->group = group, w->lanes = run->lanes, w->index = index;
+  w->resume = run->start_up->ops, w->state = READY, w->may_overtake = false;
+  w->threads = ~0ull >> (64 - (threads < run->lanes ? threads : run->lanes)), w->skipping = 0;
+  memset(w->file, 0xff, SCALAR_TEMPORARIES * sizeof(u32));
+  set_wide_scalar(w, EXEC, w->threads);
+  set_wide_scalar(w, ARGUMENTS, (u64)run->launch->arguments);
+  set_wide_scalar(w, DISPATCH_PACKET, (u64)run->launch->dispatch_packet);
+  set_wide_scalar(w, QUEUE, (u64)run->launch->queue);
+  memcpy(w->file + GROUP_ID, group->id, sizeof group->id);
+  memcpy(w->file + GROUP_SIZE, size, sizeof group->id);
+  w->file[SCC] = 0, w->file[WAVE_INDEX] = index, w->file[PRIVATE_BYTES] = run->private_bytes;
+}
+
+void start_group(Run *run, Group *group, u64 number) {
+  const Launch *launch = run->launch;
+  u64 most_threads = run->waves_of_a_group * run->lanes;
+  if (!group->run) {
+    group->run = run;
+    group->lds = zeroed(run, run->lds_bytes);
+    group->scratch = zeroed(run, most_threads * run->private_bytes);
+    for (u32 n = 0; n < run->waves_of_a_group; n++) group->waves[n] = new_wave(run);
+  }
+  u32 size[3];
+  group->number = number, group->ordinal = run->started - 1;
+  for (u32 d = 0; d < 3; number /= run->groups_along[d++]) {
+    group->id[d] = number % run->groups_along[d];
+    u64 left = launch->threads[d] - (u64)group->id[d] * launch->block[d];
+    size[d] = left < launch->block[d] ? left : launch->block[d];
+  }
+  group->wave_count = (size[0] * size[1] * size[2] + run->lanes - 1) / run->lanes;
+  group->work = group->useful_work = group->touched_count = group->repeated_reads = 0;
+  group->barriers = group->access_count = 0;
+  group->made_atomic = group->is_waiting = group->is_out_of_turn = false;
+  group->is_watched = group->wave_count > 1 && run->trial == AS_USUAL;
+  memset(group->recent_reads, 0xff, sizeof group->recent_reads);
+  memset(group->lds, 0xff, run->lds_bytes);  // a float that was never written is a NaN
+  for (u64 thread = 0; run->fixed_private_bytes && thread < most_threads; thread++)
+    memset(group->scratch + thread * run->private_bytes, 0xff, run->fixed_private_bytes);
+  for (u32 n = 0; n < group->wave_count; n++) start_wave(group, n, size);
+}
+
+// How the workgroup's waves are ordered, until its next barrier.
+static Trial order_of_waves(const Group *group) {
+  const Run *run = group->run;
+  const Suspect *only = run->only;
+  bool applies = !only || (only->group == group->number && only->barriers == group->barriers);
+  return run->trial >= WAVES_REVERSED && applies ? run->trial : AS_USUAL;
+}
+
+// Which wave wins an atomic is left to chance on a GPU too, and a result may depend on it. So a
+// trial makes the atomics that change memory in the order that they first had.
+const Ticket *next_ticket(const Run *run) {
+  bool applies = run->trial >= WAVES_REVERSED && run->next_atomic < run->atomic_count;
+  return applies ? run->atomics + run->next_atomic : NULL;
+}
+
+static bool has_next_ticket(const Wave *w) {
+  const Ticket *next = next_ticket(w->group->run);
+  return next && next->group_ordinal == w->group->ordinal && next->wave == w->index;
+}
+
+bool may_make_atomic(Wave *w) {
+  bool may = w->group->run->trial < WAVES_REVERSED || w->may_overtake || has_next_ticket(w);
+  w->may_overtake = false;
+  return may;
+}
+
+void note_atomic(Wave *w, bool changed_memory) {
+  Run *run = w->group->run;
+  if (changed_memory) w->group->repeated_reads = 0;  // so it is not just waiting
+  if (!changed_memory || run->waves_of_a_group == 1) return;
+  if (run->trial != AS_USUAL) return (void)(run->next_atomic += has_next_ticket(w));
+  if (run->atomic_count == MOST_ATOMICS) return;
+  if (!run->atomics) run->atomics = allocated(run, malloc(MOST_ATOMICS * sizeof *run->atomics));
+  run->atomics[run->atomic_count++] = (Ticket){w->group->ordinal, w->index};
+}
+
+static void run_wave(Wave *w, Trial order) {
+  Group *group = w->group;
+  u64 before = group->work;
+  w->state = READY, w->turn_ends = before + TURN_WORK;
+  use_float_mode(w);
+  const Op *op = w->resume;
+  if (order == AS_USUAL)
+    while (op) op = handlers[op->code](w, op);
+  // In a trial, other waves get in after each atomic, and when in step, after each access.
+  for (bool pauses = false; op && !pauses;) {
+    pauses = op->code == OP_ATOMIC || (order == WAVES_IN_STEP && op->code >= OP_LOAD && op->code <= OP_SCALAR_STORE);
+    if ((op = handlers[op->code](w, op))) w->resume = op;
+  }
+  group->run->work += group->work - before;
+}
+
+typedef enum { HAS_MORE_TO_DO, REACHED_BARRIER, AWAITS_OTHER_GROUP } Progress;
+
+// Gives each wave a turn.
+static Progress run_waves(Group *group) {
+  Trial order = order_of_waves(group);
+  u32 tickets = group->run->next_atomic;
+  bool any_ready = false;
+  Wave *lowest_held = NULL;
+  for (u32 n = 0; n < group->wave_count; n++) {
+    Wave *w = group->waves[order == WAVES_REVERSED ? group->wave_count - 1 - n : n];
+    if (w->state == AT_BARRIER || w->state == ENDED) continue;
+    run_wave(w, order);
+    any_ready |= w->state == READY;
+    if (w->state == BEFORE_ATOMIC && (!lowest_held || w->index < lowest_held->index)) lowest_held = w;
+  }
+  if (any_ready || (lowest_held && group->run->next_atomic != tickets)) return HAS_MORE_TO_DO;
+  if (!lowest_held) return REACHED_BARRIER;
+  const Ticket *next = next_ticket(group->run);
+  if (next && next->group_ordinal != group->ordinal && !group->is_out_of_turn) return AWAITS_OTHER_GROUP;
+  // An atomic that changed nothing has no ticket, and the race may have changed which are made.
+  lowest_held->may_overtake = true, group->is_out_of_turn = false;
+  return HAS_MORE_TO_DO;
+}
+
+// Like the hardware, this counts arrivals: Triton's waves meet at different barriers on purpose.
+static bool release_barrier(Group *group) {
+  bool any = false;
+  find_races(group);
+  group->barriers++;
+  for (u32 n = 0; n < group->wave_count; n++)
+    if (group->waves[n]->state == AT_BARRIER) any = true, group->waves[n]->state = READY;
+  return any;
+}
+
+bool run_group(Group *group) {
+  for (u64 began = group->work;;) {
+    Progress progress = run_waves(group);
+    if (progress == REACHED_BARRIER && !release_barrier(group)) return note_progress(group), true;
+    if (progress == AWAITS_OTHER_GROUP) return false;
+    check_work_of_trial(group->run);
+    u64 since = began > group->useful_work ? began : group->useful_work;
+    group->is_waiting = group->repeated_reads > POLLING_READS || group->work - since > STALLED_WORK;
+    if (group->is_waiting) return group->repeated_reads = 0, false;
+    if (group->made_atomic && (progress == REACHED_BARRIER || group->wave_count == 1))
+      return group->made_atomic = false;
+  }
+}

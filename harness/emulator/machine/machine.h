@@ -1,0 +1,299 @@
+// The machine's state. One host thread runs one launch, a wave at a time.
+#pragma once
+#include <immintrin.h>
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "interface.h"
+// This checks what interface.h defines.
+#include "generated.h"
+
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef int32_t i32;
+typedef int64_t i64;
+
+enum { MOST_LANES = 64, MOST_WAVES = 32, MOST_TOUCHED = 32, RECENT_READS = 64 };
+enum { MOST_PENDING = 64, MOST_SUSPECTS_OF_A_KIND = 12, WINDOW_OF_GROUPS = 64 };
+
+// One operation. d is its result and a, b and c its operands: each a word of the wave's registers,
+// or a small number. `at` and `size` are those of the instruction that it is a part of.
+typedef struct {
+  u16 code, d, a, b, c;
+  u8 size;
+  bool in_all_lanes;  // its result is needed in inactive lanes too
+  u32 k, at;
+} Op;
+
+// The translation of one instruction. Its bytes follow, then its operations, then its text.
+typedef struct {
+  u16 size, op_count, text_size, work;
+} Entry;
+
+// Operations that run from first to last. The last one chooses the next block.
+typedef struct {
+  u32 work;
+  Op ops[];
+} Block;
+
+// An allocation that a workgroup has used.
+typedef struct {
+  Allocation allocation;
+  size_t index;  // in the launch's table
+  u64 reached;   // the highest address so far
+} Touched;
+
+// One instruction's access to LDS or global memory.
+typedef struct {
+  const Op *op;
+  u64 base, lanes;
+  u64 changed;     // the lanes that changed memory
+  u64 first, end;  // the range of all its lanes. `end` is 0 until that is needed
+  u8 wave, size;
+  bool writes, is_atomic, is_near;
+  u32 offsets[MOST_LANES];
+} Access;
+
+// Something that is a fault if the result depends on it.
+typedef struct {
+  Status kind;
+  Op op, other;  // `other` is the write, or the load that was not waited for
+  u32 lane, other_wave;
+  u64 offset;  // in LDS, or the number of the register or the inactive lane
+  bool is_in_lds, writes;
+  // add_suspect fills in the rest.
+  const Op *found_by;
+  u32 wave, group_id[3], barriers;
+  u64 group;
+} Suspect;
+
+// The ways of running a grid. From LOADS_LATE on, every load ends as late as the waits allow.
+typedef enum { AS_USUAL, INACTIVE_LANES_GARBLED, LOADS_LATE, WAVES_REVERSED, WAVES_IN_STEP } Trial;
+
+// Which wave made an atomic.
+typedef struct {
+  u32 group_ordinal : 27, wave : 5;
+} Ticket;
+
+typedef struct Wave Wave;
+
+// A launch in progress.
+typedef struct {
+  Launch *launch;
+  u32 lanes, waves_of_a_group, lds_bytes, private_bytes, fixed_private_bytes;
+  const Block *start_up;
+  u64 groups_along[3], group_count, started;
+  struct Group *resident, *spare;
+  u8 window[WINDOW_OF_GROUPS];
+  u64 random_order, random_turns, clock;
+  // `useful_work` is known to have led somewhere. launch.c compares it with the limit.
+  u64 work, useful_work, usual_work;
+
+  u8 **is_saved;  // for each allocation, which pages are in `saved`
+  struct SavedPage *saved;
+
+  Trial trial;
+  const Suspect *only;
+  Suspect suspects[3 * MOST_SUSPECTS_OF_A_KIND];
+  u32 suspect_count;
+  bool may_have_missed_races;
+  Ticket *atomics;
+  u32 atomic_count, next_atomic;
+
+  Status status;
+  jmp_buf exit;
+} Run;
+
+typedef struct Group {
+  Run *run;
+  struct Group *next;
+  u64 number, ordinal;  // in the grid, and in the order of starting
+  u32 id[3], wave_count, barriers;
+  Wave *waves[MOST_WAVES];
+  u8 *lds, *scratch;
+  u64 work, useful_work;
+  Touched touched[MOST_TOUCHED];
+  u32 touched_count;
+  // A workgroup that reads the same few addresses again and again is waiting for another.
+  u64 recent_reads[RECENT_READS];
+  u32 repeated_reads;
+  bool is_waiting, made_atomic;
+  bool is_out_of_turn;  // in a trial: it runs, though the next atomic is another workgroup's
+
+  bool is_watched;   // for races
+  Access *accesses;  // since the last barrier
+  u32 access_count, access_capacity;
+  u32 copies;        // to LDS, that are still under way
+  u16 *copies_into;  // for each word of LDS
+} Group;
+
+// The 128 scalar registers, and then the vector ones.
+enum { REGISTER_COUNT = 640 };
+typedef struct __attribute__((packed, aligned(4))) {
+  u64 words[REGISTER_COUNT / 64];
+} RegisterSet;
+static_assert(sizeof(RegisterSet) % sizeof(Op) == 0);
+
+// A load that is still under way, and a queue of them. They end in order.
+typedef struct {
+  const Op *op;
+  struct Transfer *transfer;
+} Pending;
+typedef struct {
+  u32 oldest, count;
+  Pending pending[MOST_PENDING];
+} Counter;
+
+struct Wave {
+  Group *group;
+  Wave *next_spare;
+  u32 lanes, index;
+  u64 threads;  // the lanes that were active at the start
+  enum { READY, BEFORE_ATOMIC, AT_BARRIER, ENDED } state;
+  const Op *resume;
+  u64 turn_ends;      // at this much work of the group
+  bool may_overtake;  // its next atomic need not wait for its turn
+  bool modes_differ;  // between fp32 and the other floats, in a way that the host must follow
+  const Op *matrix_shape;
+  u64 skipping;  // the lanes that were inactive at `skipped_barrier`
+  const Op *skipped_barrier;
+
+  // What the latest `locate` found: each lane's host address. The `partial` lanes have only the
+  // first `valid_bytes` of their access inside their buffer, and their addresses are kept apart.
+  u64 taking_part, partial;
+  u32 first_access;  // where its entries start in the group's log
+  _Alignas(64) u8 *places[MOST_LANES], *partial_places[MOST_LANES];
+  u8 valid_bytes[MOST_LANES];
+
+  RegisterSet pending;
+  u8 loads_into[REGISTER_COUNT];
+  Counter counters[COUNTERS];
+  _Alignas(64) u32 file[FILE_WORDS];  // registers.py has the layout
+};
+
+// An operation returns the next one, or NULL to let another wave run.
+typedef const Op *Handler(Wave *w, const Op *op);
+extern Handler *const handlers[];
+#define OPERATION(name) const Op *run_##name(Wave *w, const Op *op)
+#define INLINE static inline __attribute__((always_inline))
+#define LANES_IN(l, mask) \
+  for (u64 rest = (mask), l; rest && (l = __builtin_ctzll(rest), 1); rest &= rest - 1)
+// Loops over lanes go 32 at a time. That count is fixed, so the compiler makes them SIMD.
+#define EACH_32_LANES(first) \
+  _Pragma("nounroll") for (size_t first = 0, end_ = w->lanes; first < end_; first += 32)
+// The same, but it passes over 32 lanes that are all inactive.
+#define EACH_32_IN_USE(first) \
+  EACH_32_LANES(first) if (w->file[EXEC + first / 32] || op->in_all_lanes)
+
+typedef u32 Eight __attribute__((ext_vector_type(8), aligned(4)));
+
+INLINE u64 wide_scalar(const Wave *w, u32 word) {
+  return (u64)w->file[word + 1] << 32 | w->file[word];
+}
+
+INLINE void set_wide_scalar(Wave *w, u32 word, u64 value) {
+  w->file[word] = value, w->file[word + 1] = value >> 32;
+}
+
+INLINE u64 active_lanes(const Wave *w) {
+  return w->lanes == 32 ? w->file[EXEC] : wide_scalar(w, EXEC);
+}
+
+// The lanes to write, of the 32 from `first` on. A temporary is written in all of them.
+INLINE u32 lanes_to_write(const Wave *w, u32 word, u32 first) {
+  return word < VECTOR_REGISTERS ? ~0u : w->file[EXEC + first / 32];
+}
+
+// Writes those of 32 lanes that a mask names.
+INLINE void write_lanes(u32 *to, const u32 *from, u32 lanes) {
+  if (__builtin_expect(lanes == ~0u, 1)) return (void)memcpy(to, from, 32 * sizeof *to);
+  for (u32 l = 0; l < 32; l += 8) {
+    // Without `volatile` this becomes a masked store, which is very slow on AMD's CPUs.
+    Eight old = *(volatile Eight *)(to + l), bits = (Eight){1, 2, 4, 8, 16, 32, 64, 128} << l;
+    Eight chosen = (Eight)((lanes & bits) == bits);
+    *(Eight *)(to + l) = (*(const Eight *)(from + l) & chosen) | (old & ~chosen);
+  }
+}
+
+// The mask of those of 32 words that are not zero.
+INLINE u32 mask_of(const u32 *words) {
+  typedef u32 Words __attribute__((ext_vector_type(32), aligned(4)));
+  typedef bool Bits __attribute__((ext_vector_type(32)));
+  return __builtin_bit_cast(u32, __builtin_convertvector(*(const Words *)words, Bits));
+}
+
+// control.c
+void use_float_mode(Wave *w);
+void use_exact_floats(void);
+const Op *run_in_wide_mode(Wave *w, const Op *op);
+
+// blocks.c
+const Block *block_at(Wave *w, const Op *from, u64 offset);
+const Block *start_up_block(Run *run);
+const char *text_of(Run *run, const Op *op);
+
+// translations.c
+enum { DESCRIPTOR_BYTES = 64 };
+const Entry *translation_of(Run *run, const char *code, size_t available);
+const Entry *translation_of_descriptor(Run *run, const char *descriptor);
+INLINE const Op *ops_of(const Entry *entry) {
+  return (const Op *)((const char *)(entry + 1) + entry->size);
+}
+bool source_line(Run *run, u32 offset, char *line, size_t size);
+
+// addresses.c
+enum { WRITES = 1 << 8, IS_COHERENT = 1 << 9, IS_COPY = 1 << 10 };  // beside the size of an access
+u8 *global_place(Wave *w, const Op *op, u32 lane, u64 address, u32 access);
+
+// undo.c
+void save_pages(Run *run, const Touched *touched, u64 first, u64 end);
+void restore_memory(Run *run);
+void keep_results(Run *run);
+bool memory_differs_from_results(const Run *run);
+void restore_results(Run *run);
+void free_saved_pages(Run *run);
+
+// waits.c
+void add_uses(RegisterSet *set, const Op *uses);
+void check_copies(Wave *w, const Op *op, u64 lanes, u32 size);
+void finish_all_loads(Wave *w);
+void reset_loads(Wave *w);
+void forget_loads(Wave *w);
+
+// races.c. log_access returns NULL if the workgroup is not watched.
+Access *log_access(Wave *w, const Op *op, u64 base, const u32 *offsets, u64 lanes, u32 size);
+enum { MOST_ACCESSES = 1 << 18 };
+void flush_access_log(Group *group);
+void find_races(Group *group);
+
+// trials.c. Each operation finds at most one suspect of a kind.
+bool wants_suspect(const Run *run, Status kind, const Op *found_by);
+void add_suspect(Wave *w, const Op *found_by, Suspect suspect);
+Status try_suspects(Run *run);
+
+// groups.c. run_group returns whether the workgroup has ended.
+void start_group(Run *run, Group *group, u64 number);
+bool run_group(Group *group);
+void free_groups(Group *group);
+const Ticket *next_ticket(const Run *run);
+bool may_make_atomic(Wave *w);
+void note_atomic(Wave *w, bool changed_memory);
+
+// launch.c
+Status run_grid(Run *run);
+void note_progress(Group *group);
+void check_work_of_trial(Run *run);
+
+// messages.c. give_up is for our limits, and fault names the thread at fault. Both end the run.
+__attribute__((noreturn, format(printf, 3, 4))) void give_up(Run *run, Status status,
+                                                             const char *format, ...);
+__attribute__((noreturn, format(printf, 5, 6))) void fault(Wave *w, const Op *op, Status status,
+                                                           u32 lane, const char *format, ...);
+__attribute__((noreturn)) void skips_barrier(Wave *w, const Op *op, u64 lanes);
+void describe_suspect(Run *run, const Suspect *suspect);
+void *allocated(Run *run, void *memory);  // gives up if it is NULL
+void *zeroed(Run *run, size_t size);

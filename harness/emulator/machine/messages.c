@@ -1,0 +1,100 @@
+// Ends a launch early, and says why: which kernel, at which line, and in which thread.
+#include <stdarg.h>
+
+#include "machine.h"
+
+enum { PLACE_BYTES = 200, PROBLEM_BYTES = 600 };
+
+#define FORMAT_ARGUMENTS(text, format)                 \
+  va_list arguments;                                   \
+  va_start(arguments, format);                         \
+  vsnprintf(text, sizeof text, format, arguments);     \
+  va_end(arguments)
+
+__attribute__((noreturn)) static void end_launch(Run *run, Status status) {
+  run->status = status;
+  longjmp(run->exit, 1);
+}
+
+void give_up(Run *run, Status status, const char *format, ...) {
+  FORMAT_ARGUMENTS(run->launch->message, format);
+  end_launch(run, status);
+}
+
+void *allocated(Run *run, void *memory) {
+  if (!memory) give_up(run, HOST_MEMORY, "a launch that needs more memory than this machine has");
+  return memory;
+}
+
+void *zeroed(Run *run, size_t size) { return allocated(run, calloc(1, size ?: 1)); }
+
+// The source line where the code object has line tables, and else the instruction.
+static void describe_place(Run *run, const Op *op, char place[PLACE_BYTES]) {
+  if (!source_line(run, op->at, place, PLACE_BYTES))
+    snprintf(place, PLACE_BYTES, "offset %#x (%s)", op->at, text_of(run, op));
+}
+
+static void describe(Run *run, const Op *op, const u32 group[3], u32 wave, u32 lane, const char *problem) {
+  char place[PLACE_BYTES];
+  describe_place(run, op, place);
+  snprintf(run->launch->message, sizeof run->launch->message,
+           "Kernel %.120s at %s: lane %u of wave %u in block (%u, %u, %u) %s", run->launch->name,
+           place, lane, wave, group[0], group[1], group[2], problem);
+}
+
+void fault(Wave *w, const Op *op, Status status, u32 lane, const char *format, ...) {
+  Run *run = w->group->run;
+  char problem[PROBLEM_BYTES];
+  FORMAT_ARGUMENTS(problem, format);
+  if (run->trial == AS_USUAL) describe(run, op, w->group->id, w->index, lane, problem);
+  end_launch(run, status);
+}
+
+void skips_barrier(Wave *w, const Op *op, u64 lanes) {
+  char place[PLACE_BYTES] = "";
+  if (w->group->run->trial == AS_USUAL) describe_place(w->group->run, op, place);
+  fault(w, w->skipped_barrier, SKIPPED_BARRIER, __builtin_ctzll(lanes),
+        "does not reach a barrier that other lanes wait at, and carries on at %s", place);
+}
+
+static void describe_wait(const Suspect *s, const char *other, char problem[PROBLEM_BYTES]) {
+  static const char *const counters[COUNTERS] = {
+      [VECTOR_MEMORY_COUNTER] = "s_waitcnt vmcnt (s_wait_loadcnt on gfx12)",
+      [LDS_COUNTER] = "s_waitcnt lgkmcnt (s_wait_dscnt on gfx12)",
+      [SCALAR_MEMORY_COUNTER] = "s_waitcnt lgkmcnt(0) (s_wait_kmcnt on gfx12)",
+      [ASYNC_COUNTER] = "s_wait_asynccnt",
+  };
+  u32 number = s->offset;
+  if (s->is_in_lds)
+    snprintf(problem, PROBLEM_BYTES,
+             "uses LDS at offset %u before wave %u has waited for its copy at %s. Wait for it with %s%s",
+             number, s->other_wave, other, counters[s->other.b], s->wave == s->other_wave ? "" : ", and then at a barrier");
+  else
+    snprintf(problem, PROBLEM_BYTES, "uses %c%u before it has waited for the load at %s. Wait for it with %s",
+             number < 128 ? 's' : number < 384 ? 'v' : 'a', number < 128 ? number : (number - 128) % 256, other, counters[s->other.b]);
+}
+
+static void describe_race(const Suspect *s, const char *other, char problem[PROBLEM_BYTES]) {
+  char memory[40] = "global memory";
+  if (s->is_in_lds) snprintf(memory, sizeof memory, "LDS at offset %u", (u32)s->offset);
+  snprintf(problem, PROBLEM_BYTES,
+           "%s %s, which wave %u writes at %s, with no barrier between. That is a race: the result "
+           "depends on which comes first. Put a barrier (__syncthreads or tl.debug_barrier) between them",
+           s->writes ? "writes" : "reads", memory, s->other_wave, other);
+}
+
+void describe_suspect(Run *run, const Suspect *s) {
+  char other[PLACE_BYTES] = "", problem[PROBLEM_BYTES];
+  if (!s->found_by) {
+    snprintf(run->launch->message, sizeof run->launch->message,
+             "Kernel %.120s has a race: its result depends on the order of its waves. It makes too "
+             "many accesses between two barriers for us to name the two", run->launch->name);
+    return;
+  }
+  if (s->kind != INACTIVE_LANE) describe_place(run, &s->other, other);
+  if (s->kind == MISSING_WAIT) describe_wait(s, other, problem);
+  else if (s->kind == RACE) describe_race(s, other, problem);
+  else
+    snprintf(problem, sizeof problem, "reads a value from inactive lane %u, and the result depends on it", (u32)s->offset);
+  describe(run, &s->op, s->group_id, s->wave, s->lane, problem);
+}

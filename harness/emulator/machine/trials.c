@@ -1,0 +1,61 @@
+// Decides whether a suspect is a fault, by running the launch again in another way that a GPU
+// could. Correct kernels have many suspects: they read values that they then throw away, or order
+// their waves by flags of their own. So a suspect is a fault only if a trial changes the result.
+#include "machine.h"
+
+static bool is_full(const Run *run, Status kind) {
+  u32 count = 0;
+  for (u32 n = 0; n < run->suspect_count; n++) count += run->suspects[n].kind == kind;
+  return count == MOST_SUSPECTS_OF_A_KIND;
+}
+
+bool wants_suspect(const Run *run, Status kind, const Op *found_by) {
+  for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++)
+    if (s->kind == kind && s->found_by == found_by) return false;
+  return run->trial == AS_USUAL && !is_full(run, kind);
+}
+
+void add_suspect(Wave *w, const Op *found_by, Suspect suspect) {
+  Group *group = w->group;
+  if (!wants_suspect(group->run, suspect.kind, found_by)) return;
+  suspect.found_by = found_by, suspect.wave = w->index;
+  suspect.group = group->number, suspect.barriers = group->barriers;
+  memcpy(suspect.group_id, group->id, sizeof group->id);
+  group->run->suspects[group->run->suspect_count++] = suspect;
+}
+
+// With `only`, the trial changes no more than that suspect needs.
+static bool changes_the_result(Run *run, Trial trial, const Suspect *only) {
+  run->trial = trial, run->only = only;
+  restore_memory(run);
+  Status status = run_grid(run);
+  // A wave that waits for another can take very much longer in another order.
+  if (status == TOO_LARGE) return trial < WAVES_REVERSED;
+  return status == EXECUTED ? memory_differs_from_results(run) : status >= FAULT;
+}
+
+// Returns the suspect of this kind that a trial shows to be a fault, or NULL.
+static const Suspect *try(Run *run, Trial trial, Status kind) {
+  static const Suspect unnamed = {RACE};
+  const Suspect *first = kind == RACE && run->may_have_missed_races ? &unnamed : NULL;
+  u32 count = 0;
+  for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++)
+    if (s->kind == kind && !count++) first = s;
+  if (!first || !changes_the_result(run, trial, NULL)) return NULL;
+  for (const Suspect *s = first; count > 1 && s < run->suspects + run->suspect_count; s++)
+    if (s->kind == kind && changes_the_result(run, trial, s)) return s;
+  return first;
+}
+
+Status try_suspects(Run *run) {
+  if (!run->suspect_count && !run->may_have_missed_races) return EXECUTED;
+  keep_results(run);
+  run->usual_work = run->work;
+  const Suspect *guilty = try(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE)
+                              ?: try(run, LOADS_LATE, MISSING_WAIT)
+                              ?: try(run, WAVES_REVERSED, RACE) ?: try(run, WAVES_IN_STEP, RACE);
+  restore_results(run);
+  run->trial = AS_USUAL;
+  if (guilty) describe_suspect(run, guilty);
+  return guilty ? guilty->kind : EXECUTED;
+}

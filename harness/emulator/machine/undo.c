@@ -1,0 +1,57 @@
+// Keeps what a launch overwrites, so that one which we cannot finish leaves no trace. Libraries
+// keep counters in their workspaces, and a half-finished launch would spoil every later one.
+// Trials start from it too.
+#include "machine.h"
+
+enum { PAGE_BYTES = 4096 };
+
+typedef struct SavedPage {
+  struct SavedPage *next;
+  Allocation place;
+  char *result;  // what the usual run left, or NULL if it did not write here
+  char bytes[];
+} SavedPage;
+
+void save_pages(Run *run, const Touched *touched, u64 first, u64 end) {
+  Allocation whole = touched->allocation;
+  if (!run->is_saved) run->is_saved = zeroed(run, run->launch->allocation_count * sizeof(u8 *));
+  u8 **is_saved = run->is_saved + touched->index;
+  if (!*is_saved) *is_saved = zeroed(run, whole.size / PAGE_BYTES + 1);
+  u64 last_page = (end - 1 - (u64)whole.base) / PAGE_BYTES;
+  for (u64 page = (first - (u64)whole.base) / PAGE_BYTES; page <= last_page; page++) {
+    if ((*is_saved)[page]) continue;
+    u64 start = page * PAGE_BYTES, left = whole.size - start;
+    Allocation place = {whole.base + start, left < PAGE_BYTES ? left : PAGE_BYTES};
+    SavedPage *saved = allocated(run, malloc(sizeof *saved + place.size));
+    *saved = (SavedPage){run->saved, place};
+    memcpy(saved->bytes, place.base, place.size);
+    run->saved = saved, (*is_saved)[page] = true;
+  }
+}
+
+#define EACH_PAGE(page) for (SavedPage *page = run->saved; page; page = page->next)
+
+void restore_memory(Run *run) {
+  EACH_PAGE(page) memcpy(page->place.base, page->bytes, page->place.size);
+}
+
+void keep_results(Run *run) {
+  EACH_PAGE(page)
+    page->result = memcpy(allocated(run, malloc(page->place.size)), page->place.base, page->place.size);
+}
+
+bool memory_differs_from_results(const Run *run) {
+  EACH_PAGE(page) if (memcmp(page->place.base, page->result ?: page->bytes, page->place.size)) return true;
+  return false;
+}
+
+void restore_results(Run *run) {
+  EACH_PAGE(page) memcpy(page->place.base, page->result ?: page->bytes, page->place.size);
+}
+
+void free_saved_pages(Run *run) {
+  for (SavedPage *page; (page = run->saved); free(page)) free(page->result), run->saved = page->next;
+  for (size_t n = 0; run->is_saved && n < run->launch->allocation_count; n++)
+    free(run->is_saved[n]);
+  free(run->is_saved);
+}

@@ -1,0 +1,128 @@
+"""Instructions that move values between the lanes of a wave."""
+
+from ..builder import Builder, Value
+from ..decoder import Instruction
+from ..operations import Machine, Operation
+from . import access, bits, operands
+from .dpp import OTHER_LANE, gather
+from .registry import models
+
+_FIRST_LANE = bits.both_widths("u:x", "__builtin_ctzg(a, 0)", scalar_only=True)
+
+
+@models(r"v_read(?:first)?lane_b32")
+def _read_lane(b: Builder, instruction: Instruction) -> None:
+    destination, given, *chosen = instruction.operands
+    lane = operands.plain(b, chosen[0]) if chosen else _FIRST_LANE[b.lanes](b, b.exec)
+    b.in_all_lanes = True
+    value, result = b.as_vector(operands.plain(b, given)), b.new_scalar()
+    b.emit(Machine.READ_LANE, result, value, b.as_scalar(lane))
+    operands.assign(b, destination, result)
+
+
+@models(r"v_writelane_b32")
+def _write_lane(b: Builder, instruction: Instruction) -> None:
+    target, value, lane = (operands.plain(b, one) for one in instruction.operands)
+    b.emit(Machine.WRITE_LANE, target, b.as_scalar(value), b.as_scalar(lane))
+
+
+_LANE_AT_ADDRESS = Operation("u:u", "((a + (k >> 8)) >> 2 & (k & 63)) | (lane & ~(k & 63))")
+
+
+@models(r"ds_(b?)permute(_fi)?_b32")
+def _permute(b: Builder, instruction: Instruction, backward: str, any_lane: str) -> None:
+    target, address, value = (operands.plain(b, one) for one in instruction.operands)
+    # On RDNA before 4, a wave of 64 is two halves to these instructions.
+    reach = 32 if b.processor.generation in (10, 11) else b.lanes
+    lanes = _LANE_AT_ADDRESS(b, address, k=instruction.number("offset") << 8 | reach - 1)
+    if backward:
+        result, _ = gather(b, value, lanes, bool(any_lane), is_shuffle=True)
+    else:
+        result = b.new_vector()
+        b.emit(Machine.SCATTER, result, value, lanes)
+    access.finish_load(b, target, result)
+
+
+_MASKED = Operation("u:", "(lane & 32) | (((lane & k) | k >> 5) ^ k >> 10) & 31")
+_QUAD = Operation("u:", "(lane & ~3) | (k >> 2 * (lane & 3) & 3)")
+_ROTATED = Operation("u:", "(lane & (32 | k)) | ((lane + (k >> 8)) & 31 & ~k)")
+_REVERSED = Operation(
+    "u:", "(lane & (32 | k)) | __builtin_bitreverse32(lane) >> 27 >> __builtin_popcount(k)"
+)
+
+
+def _swizzle_lanes(b: Builder, pattern: int) -> Value:
+    """Return each lane's source. The pattern's highest bits say what the others mean."""
+    kept = pattern & 31
+    if pattern >= 0xE000:
+        return _REVERSED(b, k=kept)
+    if pattern >= 0xC000:
+        step, to_the_right = pattern >> 5 & 31, pattern & 0x400
+        return _ROTATED(b, k=kept | (-step if to_the_right else step) % 32 << 8)
+    return (_QUAD if pattern >= 0x8000 else _MASKED)(b, k=pattern & 0x7FFF)
+
+
+@models(r"ds_swizzle_b32")
+def _swizzle(b: Builder, instruction: Instruction) -> None:
+    target, value = (operands.plain(b, one) for one in instruction.operands)
+    lanes = _swizzle_lanes(b, instruction.number("offset"))
+    access.finish_load(b, target, gather(b, value, lanes, is_shuffle=True)[0])
+
+
+_FROM_SELECTORS = Operation(
+    "u:uu", "((lane & ~15) ^ k) | ((lane & 8 ? b : a) >> 4 * (lane & 7) & 15)"
+)
+_FROM_VECTOR = Operation("u:u", "((lane & ~15) ^ k) | (a & 15)")
+
+
+@models(r"v_permlane(x?)16(_var)?_b32")
+def _permute_in_rows(b: Builder, instruction: Instruction, across: str, per_lane: str) -> None:
+    target, value, *selectors = (operands.plain(b, one) for one in instruction.operands)
+    any_lane, reads_zero = instruction.numbers("op_sel")[:2]
+    lanes = (_FROM_VECTOR if per_lane else _FROM_SELECTORS)(b, *selectors, k=16 if across else 0)
+    result, found = gather(b, value, lanes, bool(any_lane))
+    b.assign(target, result if reads_zero else bits.SELECT(b, target, result, found))
+
+
+@models(r"v_permlane64_b32")
+def _swap_halves(b: Builder, instruction: Instruction) -> None:
+    target, value = (operands.plain(b, one) for one in instruction.operands)
+    if b.lanes == 64:
+        b.assign(target, gather(b, value, OTHER_LANE(b, k=32), any_lane=True)[0])
+
+
+_BY_ROW = Operation("u:uu", "lane & k ? b : a")
+
+
+@models(r"v_permlane(16|32)_swap_b32")
+def _swap_rows(b: Builder, instruction: Instruction, size: str) -> None:
+    """The odd rows of the first register trade places with the even rows of the second."""
+    first, second = (operands.plain(b, one) for one in instruction.operands)
+    across = OTHER_LANE(b, k=int(size))
+    any_lane, _ = instruction.flag("fi"), instruction.flag("bound_ctrl")
+    from_first, from_second = (gather(b, one, across, any_lane)[0] for one in (first, second))
+    b.assign(first, _BY_ROW(b, first, from_second, k=int(size)))
+    b.assign(second, _BY_ROW(b, from_first, second, k=int(size)))
+
+
+# For element k of a lane's column, the lane that read it.
+_HOLDERS = {
+    "16 columns": Operation("u:", "(lane & ~15) + ((k & 255) * 16 + (lane & 15)) / (k >> 8)"),
+    "8 columns": Operation("u:", "(lane & ~7) + (k & 7)"),
+    "8 columns of bytes": Operation("u:", "(lane & ~15) + (lane & 8) / 2 + (k & 3) + (k & 4) * 2"),
+}
+_OWN_COLUMN = Operation("u:uu", "(u32)(((u64)b << 32 | a) >> (lane * k & 63))")
+
+
+def transposed(b: Builder, rows: Value, width: int) -> Value:
+    """Return a tile that some lanes have read by rows, with one column in each lane."""
+    count = 32 * rows.words // width
+    order = "16 columns" if b.lanes == 64 else "8 columns of bytes" if width == 8 else "8 columns"
+    elements = []
+    for n in range(count):
+        words = gather(b, rows, _HOLDERS[order](b, k=n | count << 8), any_lane=True)[0].parts()
+        if len(words) == 4:  # the lane's column lies in one half of these
+            words = [_BY_ROW(b, words[i], words[i + 2], k=count // 2) for i in range(2)]
+        elements.append(_OWN_COLUMN(b, *words, k=width))
+    each = 32 // width
+    return b.joined([bits.pack(b, elements[n : n + each], width) for n in range(0, count, each)])

@@ -1,0 +1,164 @@
+// Races and missing waits. With -DFIXED, each is its corrected twin.
+#include <hip/hip_runtime.h>
+
+#define KERNEL(name) extern "C" __global__ void name(int *out, int n)
+#define tid int(threadIdx.x)
+#ifdef FIXED
+#define MISSING(statement) statement
+#else
+#define MISSING(statement)
+#endif
+#ifdef __GFX12__
+#define WAIT_FOR_LOADS "s_wait_loadcnt 0\n"
+#define WAIT_FOR_LDS "s_wait_dscnt 0\n"
+#else
+#define WAIT_FOR_LOADS "s_waitcnt vmcnt(0)\n"
+#define WAIT_FOR_LDS "s_waitcnt lgkmcnt(0)\n"
+#endif
+#ifdef __GFX9__
+#define GLOBAL_LOAD "global_load_dword"
+#define LDS_LOAD "ds_read_b32"
+#else
+#define GLOBAL_LOAD "global_load_b32"
+#define LDS_LOAD "ds_load_b32"
+#endif
+
+KERNEL(read_after_write) {
+  __shared__ volatile int shared;
+  if (tid == 0) shared = n;  // at: the write
+  MISSING(__syncthreads());
+  if (tid == 100) out[blockIdx.x] = shared;  // at: the read
+}
+KERNEL(write_after_read) {
+  __shared__ volatile int shared[128];
+  shared[tid] = tid;
+  __syncthreads();
+  int other = shared[(tid + 64) % 128];
+  MISSING(__syncthreads());
+  shared[tid] = 0;
+  out[tid] = other;
+}
+KERNEL(two_writes) {
+  if (tid == 0) out[0] = 1;
+  MISSING(__syncthreads());
+  if (tid == 127) out[0] = 2;
+}
+// Whichever wave goes first, the sum is right. It is wrong only if they overlap.
+KERNEL(lost_update) {
+  __shared__ int sum;
+  if (tid == 0) sum = 0;
+  __syncthreads();
+#ifdef FIXED
+  if (tid % 64 == 0) atomicAdd(&sum, 1);
+#else
+  if (tid % 64 == 0) *(volatile int *)&sum = *(volatile int *)&sum + 1;
+#endif
+  __syncthreads();
+  out[0] = sum;
+}
+KERNEL(read_after_atomic) {
+  __shared__ int count;
+  if (tid == 0) count = 0;
+  __syncthreads();
+  atomicAdd(&count, tid);
+  MISSING(__syncthreads());
+  out[tid] = *(volatile int *)&count;
+}
+KERNEL(neighbouring_bytes) {
+  __shared__ volatile char bytes[128];
+#ifdef FIXED
+  bytes[tid % 64 * 2 + tid / 64] = tid;
+#else
+  bytes[tid % 64 * 2] = tid;
+#endif
+  __syncthreads();
+  out[tid] = bytes[tid & ~1];
+}
+
+KERNEL(early_use_of_a_load) {
+  int value;
+  asm volatile(GLOBAL_LOAD " %0, %1, off\n" : "=v"(value) : "v"(out + 128 + tid));  // at: the load
+  asm volatile("" MISSING(WAIT_FOR_LOADS) "v_xor_b32 %0, 1, %0" : "+v"(value));  // at: the use
+  out[tid] = value;
+}
+KERNEL(the_wrong_counter) {
+  __shared__ volatile int shared[128];
+  shared[tid] = tid;
+  __syncthreads();
+  int value;
+  asm volatile(LDS_LOAD " %0, %1\n" WAIT_FOR_LOADS MISSING(WAIT_FOR_LDS) "v_xor_b32 %0, 1, %0"
+               : "=&v"(value) : "v"(4 * tid));
+  out[tid] = value;
+}
+#ifdef __gfx950__
+KERNEL(early_use_of_a_copy) {
+  __shared__ int tile[128];
+  __builtin_amdgcn_global_load_lds(
+      (__attribute__((address_space(1))) void *)(out + 128 + tid),
+      (__attribute__((address_space(3))) void *)(tile + tid / 64 * 64), 4, 0, 0);
+  asm volatile("" MISSING(WAIT_FOR_LOADS) "s_barrier" ::: "memory");
+  int value;
+  asm volatile(WAIT_FOR_LDS LDS_LOAD " %0, %1\n" WAIT_FOR_LDS : "=&v"(value) : "v"(4 * (tid ^ 64)));
+  out[tid] = value;
+}
+#endif
+
+// These look like hazards, and cannot change a result.
+KERNEL(the_same_value) {
+  __shared__ volatile int shared;
+  shared = n;
+  out[tid] = shared;
+}
+KERNEL(thrown_away) {
+  __shared__ volatile int shared[128];
+  shared[tid] = tid;
+  int other = shared[(tid + 64) % 128];
+  out[tid] = n ? other : 7;
+}
+KERNEL(ordered_by_a_flag) {
+  __shared__ volatile int data, flag;
+  flag = 0;
+  __syncthreads();
+  if (tid == 127) data = 7, flag = 1;
+  if (tid == 0) {
+    while (!flag) {}
+    out[0] = data;
+  }
+}
+// The race only saves an atomic. Which slot a wave gets is up to chance, on a GPU too.
+KERNEL(shortcut_beside_a_queue) {
+  __shared__ int largest, length;
+  if (tid == 0) largest = length = 0;
+  __syncthreads();
+  if (tid > *(volatile int *)&largest) atomicMax(&largest, tid);
+  out[1 + atomicAdd(&length, 1)] = tid;
+  __syncthreads();
+  out[0] = largest;
+}
+KERNEL(sum_by_compare_and_swap) {
+  for (int old = *out, seen;; old = seen)
+    if ((seen = atomicCAS(out, old, __float_as_int(__int_as_float(old) + 1.0f / (1 + tid)))) == old) break;
+}
+
+KERNEL(order_of_arrival) {
+  for (int round = 0; round < 2; round++) {
+    if (tid == 0) out[1 + atomicAdd(out, 1)] = blockIdx.x;
+    __syncthreads();
+  }
+}
+KERNEL(fresh_memory) {
+  __shared__ volatile int shared[64];
+  volatile int local[64];
+  int unwritten;
+  asm volatile("v_mov_b32 %0, v40" : "=v"(unwritten) : : "v40");
+  out[0] = shared[n], out[1] = local[n], out[2] = unwritten;
+}
+KERNEL(fill) {
+  for (int i = 0; i < n; i++) out[(blockIdx.x * n + i) * blockDim.x + tid] = 1;
+}
+KERNEL(store_and_halt) {
+  out[tid] = 1;
+  __syncthreads();
+  asm volatile("s_sethalt 1");
+}
+KERNEL(thread_ids) { out[blockIdx.y * 1000 + threadIdx.y * 100 + blockIdx.x * 10 + tid] = 1 + tid; }

@@ -1,0 +1,139 @@
+"""Races, missing waits and fresh memory. Each fault is planted, and has a twin that passes."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.harness.emulator.direct import Fault, NotModelled, compiled, restart_seeds, run
+
+SOURCE = Path(__file__).with_name("hazards.hip")
+every_target = pytest.mark.parametrize("target", ["gfx950", "gfx1201"])
+
+
+@cache
+def code(target, fixed=False):
+    return compiled(SOURCE, target, *(["-DFIXED"] if fixed else []))
+
+
+def line(mark):
+    lines = SOURCE.read_text().splitlines()
+    return next(f"hazards.hip:{n + 1}" for n, text in enumerate(lines) if f"at: {mark}" in text)
+
+
+def launch(target, kernel, fixed=False, grid=1, n=0, **options):
+    out = np.zeros(256, np.int32)
+    out[128:] = np.arange(128) if "early" in kernel else 0
+    run(code(target, fixed), kernel, grid, 128, out, n, **options)
+    return list(out)
+
+
+@every_target
+@pytest.mark.parametrize("blocks", [1, 2, 3])
+def test_a_race_names_both_lines_both_waves_and_the_cure(target, blocks):
+    with pytest.raises(Fault) as fault:
+        launch(target, "read_after_write", grid=blocks, n=7)
+    wave = 100 // (64 if target == "gfx950" else 32)
+    assert f"at {line('the read')}: lane" in str(fault.value)
+    assert f"of wave {wave} in block" in str(fault.value)
+    assert f"which wave 0 writes at {line('the write')}" in str(fault.value)
+    assert "Put a barrier" in str(fault.value)
+    assert launch(target, "read_after_write", True, blocks, 7)[:blocks] == [7] * blocks
+
+
+@every_target
+@pytest.mark.parametrize(
+    ("kernel", "words", "right"),
+    [
+        ("write_after_read", "reads LDS", 64),
+        ("two_writes", "writes global memory", 2),
+        ("lost_update", "LDS at offset 0", 2),
+        ("read_after_atomic", "reads LDS", sum(range(128))),
+        ("neighbouring_bytes", "writes LDS", 0),
+    ],
+)
+def test_each_kind_of_race(target, kernel, words, right):
+    with pytest.raises(Fault, match=f"{words}.* That is a race"):
+        launch(target, kernel)
+    assert launch(target, kernel, fixed=True)[0] == right
+
+
+@every_target
+@pytest.mark.parametrize(
+    ("kernel", "first"),
+    [
+        ("the_same_value", 0),
+        ("thrown_away", 7),
+        ("ordered_by_a_flag", 7),
+        ("shortcut_beside_a_queue", 127),
+    ],
+)
+def test_what_cannot_change_the_result_is_no_fault(target, kernel, first):
+    assert launch(target, kernel)[0] == first
+
+
+@every_target
+def test_the_order_of_a_sum_of_atomics_is_no_race(target):
+    total = np.int32(launch(target, "sum_by_compare_and_swap", grid=3)[0]).view(np.float32)
+    assert total == pytest.approx(3 * sum(1 / n for n in range(1, 129)), rel=1e-5)
+
+
+@every_target
+def test_the_same_read_is_a_race_once_its_value_is_used(target):
+    with pytest.raises(Fault, match="That is a race"):
+        launch(target, "thrown_away", n=1)
+
+
+@every_target
+def test_a_missing_wait_names_the_use_the_load_and_the_cure(target):
+    words = rf"at {line('the use')}: .* uses v\d+ before .* the load at {line('the load')}.* vmcnt"
+    with pytest.raises(Fault, match=words):
+        launch(target, "early_use_of_a_load")
+    with pytest.raises(Fault, match="lgkmcnt"):
+        launch(target, "the_wrong_counter")
+    for kernel in "early_use_of_a_load", "the_wrong_counter":
+        assert launch(target, kernel, fixed=True)[:128] == [n ^ 1 for n in range(128)]
+
+
+def test_a_copy_to_lds_must_be_waited_for_before_the_barrier():
+    with pytest.raises(Fault, match=r"uses LDS .* waited for its copy .* and then at a barrier"):
+        launch("gfx950", "early_use_of_a_copy")
+    assert launch("gfx950", "early_use_of_a_copy", fixed=True)[:128] == [n ^ 64 for n in range(128)]
+
+
+@every_target
+def test_lds_scratch_and_registers_start_as_poison(target):
+    assert launch(target, "fresh_memory", n=5)[:3] == [-1] * 3
+
+
+def test_workgroups_interleave_in_an_order_that_varies_and_repeats():
+    def orders(**seed):
+        restart_seeds(code("gfx950"))
+        return [tuple(launch("gfx950", "order_of_arrival", grid=4, **seed)[1:9]) for _ in range(8)]
+
+    first = orders()
+    assert all(sorted(order) == [0, 0, 1, 1, 2, 2, 3, 3] for order in first)
+    assert len(set(first)) > 4
+    assert any(order[0] != order[1] for order in first)
+    assert orders() == first != orders(GFXMATRIX_SEED="1")
+
+
+def test_a_launch_that_we_cannot_finish_leaves_memory_as_it_was():
+    out = np.zeros(64 * 500 * 100, np.int32)
+    with pytest.raises(NotModelled, match="s_sethalt"):
+        run(code("gfx950"), "store_and_halt", 1, 128, out, 0)
+    with pytest.raises(NotModelled, match="over the work_limit of 100000"):
+        run(code("gfx950"), "fill", 100, 64, out, 500, GFXMATRIX_WORK_LIMIT="100000")
+    assert not out.any()
+    run(code("gfx950"), "fill", 100, 64, out, 500, GFXMATRIX_WORK_LIMIT="10000000")
+    assert out.all()
+
+
+@every_target
+def test_a_grid_that_is_counted_in_threads_can_end_in_a_partial_workgroup(target):
+    out = np.zeros(2000, np.int32)
+    run(code(target), "thread_ids", None, (4, 3), out, 0, threads=(6, 4))
+    rows = [0, 100, 200, 1000]
+    expected = {row + x: 1 + x % 10 for row in rows for x in (0, 1, 2, 3, 10, 11)}
+    assert {int(n): out[n] for n in out.nonzero()[0]} == expected
