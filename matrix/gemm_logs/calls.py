@@ -50,8 +50,9 @@ def logged_gemm(call: Call) -> LoggedGemm:
     if call.writer != "tunableop":
         values.require("m n k transa transb alpha beta lda ldb ldc a_type b_type c_type")
         values.require("compute_type")
-    if is_from_hipblaslt and "algo_method" in call.values:
-        # The activation comes last, in the releases that log a scale's mode as a number.
+    if is_from_hipblaslt and "algo_method" in call.values and "iters" not in call.values:
+        # The activation comes last but for `iters`, in the releases that log a scale's mode as a
+        # number. Their block-scaled GEMMs have a logger of their own, which leaves it out.
         is_recent = call.values.get("scalea", [""])[0].isdecimal()
         values.require("activation_type" if is_recent else "solution_index")
     axes |= _sizes(values)
@@ -84,7 +85,10 @@ class _Values:
 
     def require(self, names: str) -> None:
         if missing := [name for name in names.split() if name not in self._given]:
-            raise UsageError(f"the call has no {', '.join(missing)}. Was the line cut off?")
+            raise UsageError(
+                f"the call has no {', '.join(missing)}. Was the line cut off, or typed by hand? "
+                "We take none of the benchmark client's defaults."
+            )
 
     def take(self, name: str, default: str = "") -> str:
         values = self._left.pop(name, [default])
@@ -199,6 +203,7 @@ def _types(values: _Values) -> dict[str, Value]:
 def _dtype(values: _Values, name: str, default: str = "") -> str:
     # hipBLASLt's profile puts c_ before a compute type, and rocBLAS's log misspells int32.
     text = values.take(name, default).removeprefix("c_").replace("i_r32", "i32")
+    text = _PRECISIONS.get(text, text)
     try:
         if (dtype := canonical_dtype(text)) in DATATYPES:
             return dtype

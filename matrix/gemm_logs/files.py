@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..schema import located
 from .calls import LoggedGemm, PassedOver, logged_gemm
-from .formats import CALL_START, from_first_call, read_call, without_suffix
+from .formats import CALL_START, from_first_call, is_stray_call, read_call, without_suffix
 
 MAX_GEMMS = 100_000
 _MAX_LINE_BYTES = 4 << 20
@@ -22,6 +22,7 @@ _NOT_PLAIN_TEXT = {
     b"\x1f\x8b": "compressed",
     b"PK": "compressed",
 }
+_STRAY = "calls whose start is lost or garbled, or that are another program's"
 _Meaning = LoggedGemm | str  # a GEMM, or why the call is passed over
 
 
@@ -35,8 +36,11 @@ class Log:
 
     def summary(self) -> str:
         text = f"{self.path}: GEMM calls: {self.calls:,}, of which distinct: {len(self.gemms):,}."
+        return f"{text} {self.omissions()}".rstrip()
+
+    def omissions(self) -> str:
         kinds = [f"{kind} ({count:,})" for kind, count in self.passed_over.most_common()]
-        return f"{text} Passed over: {', '.join(kinds)}." if kinds else text
+        return f"Passed over: {', '.join(kinds)}." if kinds else ""
 
 
 def read_log(path: Path) -> Log:
@@ -65,7 +69,7 @@ def _read(path: Path, _state: object) -> Log:
         raise UsageError(f"the file is {kind}, and we read plain UTF-8 text.")
     raise UsageError(
         "no GEMM was found. Make a log with ROCBLAS_LAYER=2 or HIPBLASLT_LOG_MASK=32, "
-        "or give a TunableOp file: see docs/gemms.md."
+        f"or give a TunableOp file: see docs/gemms.md. {log.omissions()}".rstrip()
     )
 
 
@@ -83,7 +87,10 @@ class _Reader:
     def read(self, lines: Iterable[bytes]) -> None:
         for number, line in enumerate(lines, 1):
             if not (end := from_first_call(line)):
-                self._other_lines += not line.isspace()
+                if is_stray_call(line):
+                    self._counts[self._index_of(_STRAY, number)] += 1
+                else:
+                    self._other_lines += not line.isspace()
                 continue
             for index in self._by_line_end.get(end) or self._read_new(end, number):
                 self._counts[index] += 1
@@ -91,7 +98,10 @@ class _Reader:
     def log(self, path: Path) -> Log:
         gemms, calls, passed_over = {}, 0, Counter({"other lines": self._other_lines})
         for meaning, index in self._index.items():
-            if isinstance(meaning, str):
+            if meaning == _STRAY:
+                where = f"{_STRAY}, from line {self._first_lines[index]}"
+                passed_over[where] = self._counts[index]
+            elif isinstance(meaning, str):
                 passed_over[meaning] += self._counts[index]
             else:
                 gemms[meaning], calls = self._first_lines[index], calls + self._counts[index]

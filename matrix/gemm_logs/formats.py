@@ -16,6 +16,7 @@ CALL_START = re.compile(
 # A part of every start. Few characters begin these, so the search is several times faster.
 _HINT = re.compile(rb"-bench[ \t]|function\W{0,2}:|TunableOp_")
 _LONGEST_PROGRAM = len("hipblaslt")
+_TRANSPOSE = re.compile(rb"--trans(pose)?[AB] [NTC]\b")
 _BENCH_CALL = re.compile(r"[\w \t.+=-]*", re.ASCII)
 _OPTION = re.compile(r"--?([A-Za-z]\w*)(?:=(.*))?")
 _PROFILE_VALUE = re.compile(r"(\w+) *: *([^,]*)")
@@ -64,6 +65,11 @@ def from_first_call(line: bytes) -> bytes:
         call, _, rest = end.partition(b'"')
         return end if b"--" in rest or _HINT.search(rest) else call
     return end
+
+
+def is_stray_call(line: bytes) -> bool:
+    """Tell whether a line in which no call starts still has the options of one."""
+    return b"--trans" in line and bool(_TRANSPOSE.search(line))
 
 
 def without_suffix(text: str) -> str:
@@ -137,6 +143,12 @@ def _tunable_call(text: str) -> Call:
     for name in ("m", "n", "k", "batch_count", "lda", "ldb", "ldc"):
         if found[name]:
             values[name] = found[name]
+    # PyTorch gives the tensor's stride, which means nothing where there is only one column.
+    transa, transb = values["transa"], values["transb"]
+    columns = {"lda": "m" if transa == "T" else "k", "ldb": "k" if transb == "T" else "n"}
+    for name, size in (columns | {"ldc": "n"}).items():
+        if found[size] == "1":
+            values.pop(name, None)
     if op == "GemmAndBias" or found["bias_type"] not in (None, "None"):
         values |= {"bias_vector": "true", "bias_type": found["bias_type"] or values["c_type"]}
     if op == "ScaledGemm":

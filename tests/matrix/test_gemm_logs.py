@@ -113,6 +113,23 @@ def test_two_calls_in_one_line_are_both_read(listed):
             "fp16/alpha:-1.5/beta:1/compute:fp16/out:fp16/shape:8x8x8/trans:TN",
         ),
         (ROCBLAS.replace("bf16_r", "f32_r") + "--math_mode 1", "tf32/"),
+        (
+            "rocblas-bench -f gemm -r d --transposeA N --transposeB N -m 8 -n 8 -k 8 "
+            "--alpha 1 --lda 8 --ldb 8 --beta 0 --ldc 8",
+            "fp64/",
+        ),
+        (
+            "GemmTunableOp_float_NN,nn_8_1_10_ld_8_1_8",
+            "fp32/alpha:1/beta:0/compute:fp32/out:fp32/shape:8x1x10/trans:NN",
+        ),
+        (
+            "hipblaslt-bench --api_method c -m 64 -n 32 -k 256 --lda 256 --ldb 256 --ldc 64 "
+            "--ldd 64 --stride_a 0 --stride_b 0 --stride_c 0 --stride_d 0 --alpha 1 --beta 0 "
+            "--transA T --transB N --batch_count 1 --scaleA 3 --scaleB 3 --a_type f4_r --b_type "
+            "f4_r --c_type bf16_r --d_type bf16_r --compute_type f32_r --algo_method index "
+            "--solution_index -2000000001  --rotating 0 --cold_iters 0 --iters 0",
+            "mxfp4/alpha:1/beta:0/compute:fp32/out:bf16/shape:64x32x256/trans:TN",
+        ),
     ],
 )
 def test_what_a_call_says(listed, line, words):
@@ -157,7 +174,12 @@ def test_a_gemm_that_we_would_misread_is_refused(listed, line, cause):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("hello\n", "ROCBLAS_LAYER=2"), (ROCBLAS.encode("utf-16"), "UTF-16")]
+    ("text", "cause"),
+    [
+        ("hello\n", "ROCBLAS_LAYER=2"),
+        (ROCBLAS.encode("utf-16"), "UTF-16"),
+        (f"hello\n{ROCBLAS[20:]}", "start is lost or garbled, .* from line 2"),
+    ],
 )
 def test_a_file_without_a_gemm_is_refused(listed, text, cause):
     with pytest.raises(UsageError, match=cause):
