@@ -63,7 +63,8 @@ int rocblas_gemm_strided_batched_ex(void *handle, int ta, int tb, int m, int n, 
 
 int rocblas_gemm_ex(void *handle, int ta, int tb, int m, int n, int k, void *alpha, char *a,
     int a_type, int lda, char *b, int b_type, int ldb, void *beta, char *c, int c_type, int ldc,
-    char *d, int d_type, int ldd, int compute) {
+    char *d, int d_type, int ldd, int compute, int algorithm, int solution, int flags) {
+  if (flags & 8) return 0; /* only look the solution up */
   return rocblas_gemm_strided_batched_ex(handle, ta, tb, m, n, k, alpha, a, a_type, lda, 0, b,
       b_type, ldb, 0, beta, c, c_type, ldc, 0, d, d_type, ldd, 0, 1, compute);
 }

@@ -142,12 +142,15 @@ def _start(library: ctypes.CDLL) -> tuple[Binding, c_void_p, str]:
 
 @contextmanager
 def _knowing_fp4(gpu: Device, gemm: Gemm) -> Iterator[None]:
-    """Name the failure of a build without fp4, which throws as it looks the type up."""
+    """Name the failure of a build without fp4, which throws as it looks the type up.
+
+    On a GPU that has fp4, the same status could be any fault of the library, so it stays one.
+    """
     try:
         yield
     except StatusError as error:
         is_fp4 = error.status == _INTERNAL_ERROR and "mxfp4" in (gemm.a_type, gemm.b_type)
-        if is_fp4 and gpu.diagnose(error).outcome is Outcome.FAILED:
+        if is_fp4 and not gpu.target.mxfp4 and gpu.diagnose(error).outcome is Outcome.FAILED:
             message = f"hipBLASLt cannot look up fp4 kernels ({error})"
             raise CaseError(Outcome.NOT_IMPLEMENTED, message, native=gpu.printed()) from error
         raise

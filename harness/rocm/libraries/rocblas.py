@@ -21,6 +21,8 @@ from .binding import Binding
 from .gemm import OPERATIONS, Gemm, Layout, Operands
 
 _LOG_INTERNAL = 8  # a bit of ROCBLAS_LAYER, from ROCm 7 on
+# The algorithm, solution and flags of a GEMM. With the second, rocBLAS chooses a kernel and stops.
+_LAUNCH, _ONLY_LOOK_UP = (0, 0, 0), (1, 0, 8)
 _BACKEND = re.compile(r"\brocblas_gemm_(\w+)_backend\b")
 
 
@@ -82,14 +84,17 @@ def _backends(gpu: Device) -> list[str]:
 
 @cache
 def _start(gpu: Device) -> c_void_p:
-    """Return a handle. rocBLAS reads its kernels at the first GEMM, and aborts if it has none."""
+    """Return a handle. rocBLAS reads its kernels at the first GEMM, and aborts if it has none.
+
+    That GEMM launches nothing, since its kernel would count as one of the current case's.
+    """
     rocblas = _load(gpu)[0]
     with _logging(0):  # this GEMM is no case, so it must not be in the user's log
         quiet = rocblas.make("create_handle")
     a, b, c, d = (gpu.array(np.zeros((16, 16), np.float32)) for _ in range(4))
     simplest = Gemm("fp32", "fp32", "fp32", "fp32", "NN", 16, 16, 16)
     with suppress(LibraryError):  # each case will get its own answer
-        _gemm_ex(gpu, rocblas, quiet, simplest, Operands(a, b, c, d))
+        _gemm_ex(gpu, rocblas, quiet, simplest, Operands(a, b, c, d), _ONLY_LOOK_UP)
     layers = int(os.getenv("ROCBLAS_LAYER") or "0", 0)
     with _logging(layers | _LOG_INTERNAL if _can_use_hipblaslt(gpu) else layers):
         return rocblas.make("create_handle")
@@ -107,7 +112,12 @@ def _logging(layers: int) -> Iterator[None]:
 
 
 def _gemm_ex(
-    gpu: Device, rocblas: Binding, handle: c_void_p, gemm: Gemm, operands: Operands
+    gpu: Device,
+    rocblas: Binding,
+    handle: c_void_p,
+    gemm: Gemm,
+    operands: Operands,
+    how: tuple[int, int, int] = _LAUNCH,
 ) -> None:
     alpha, beta = (
         np.array(one, NUMPY_TYPES[gemm.compute_type]).ctypes.data_as(c_void_p)
@@ -121,9 +131,7 @@ def _gemm_ex(
     arguments += [alpha, *a, *b, beta, *c, *d]
     if _function(gemm) != "gemm_ex":
         arguments.append(gemm.batch)
-    standard_algorithm, any_solution, no_flags = 0, 0, 0
-    arguments += [NAMES[gemm.compute_type].rocblas, standard_algorithm, any_solution, no_flags]
-    rocblas.call(_function(gemm), *arguments)
+    rocblas.call(_function(gemm), *arguments, NAMES[gemm.compute_type].rocblas, *how)
 
 
 def _matrix(gpu: Device, gemm: Gemm, array: DeviceArray, dtype: str, layout: Layout) -> list[Any]:
