@@ -179,6 +179,9 @@ class Pages(http.server.BaseHTTPRequestHandler):
         if self.path.endswith("/git/commits"):
             self.answer(self.server.commit_status, '{"sha": "new"}')
             return
+        if body["pages_build_version"] == self.server.refused:
+            self.answer(404, "{}")
+            return
         if body["pages_build_version"] != "yesterdays":
             self.server.shown = body["artifact_id"]
         self.answer(200, json.dumps({"id": body["pages_build_version"]}))
@@ -190,16 +193,22 @@ class Pages(http.server.BaseHTTPRequestHandler):
 
 
 @pytest.mark.parametrize(
-    ("commit_status", "code", "words"), [(201, 0, "shows this night"), (403, 1, "did not change")]
+    ("commit_status", "refused", "head", "code", "words"),
+    [
+        (201, "", "yesterdays", 0, "shows this night"),
+        (403, "", "yesterdays", 1, "did not change"),
+        (201, "new", "todays", 0, "shows this night"),
+        (201, "new", "yesterdays", 1, "did not change"),
+    ],
 )
-def test_the_site_changes_or_the_night_says_so(tmp_path, commit_status, code, words):
+def test_the_site_changes_or_the_night_says_so(tmp_path, commit_status, refused, head, code, words):
     with http.server.HTTPServer(("127.0.0.1", 0), Pages) as server:
-        server.shown, server.commit_status = 6, commit_status
+        server.shown, server.commit_status, server.refused = 6, commit_status, refused
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         url = f"http://127.0.0.1:{server.server_port}"
         environment = {"GITHUB_API_URL": url, "ACTIONS_ID_TOKEN_REQUEST_URL": f"{url}/id"}
         environment |= {"GITHUB_TOKEN": "t", "ACTIONS_ID_TOKEN_REQUEST_TOKEN": "t"}
-        environment |= {"GITHUB_SHA": "yesterdays", "GITHUB_REPOSITORY": "o/r"}
+        environment |= {"GITHUB_SHA": head, "GITHUB_REPOSITORY": "o/r"}
         environment |= {"GITHUB_OUTPUT": str(tmp_path / "out"), "PUBLISH_WAIT_SECONDS": "0"}
         command = [sys.executable, ROOT / ".github/publish", "7", "stamp.txt"]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
