@@ -22,6 +22,7 @@ from .vocabulary import Vocabulary
 USUAL_NAME = "gfxmatrix.toml"
 MAX_FILE_BYTES = 32 << 20
 _DEFAULTS = Path(__file__).with_name("default")
+_DEBIAN_GAPS = Path(__file__).with_name("debian_gaps.toml")
 
 
 @dataclass
@@ -69,6 +70,16 @@ def load_matrix(path: Path | None = None, present: Iterable[Target] = ()) -> Mat
     for one, file in files.items():
         _apply(matrix, one, file)
     return matrix
+
+
+def expect_the_default_builds_gaps(matrix: Matrix) -> None:
+    """Expect what Debian's ROCm lacks, if planned jobs fetch it only because none is named."""
+    plan = matrix.plan
+    if plan.container is not None or plan.release or plan.url or matrix.vocabulary.stacks:
+        return
+    tables = convert(read_toml(_DEBIAN_GAPS), schema.ExpectationsFile).expect
+    _add_expectations(matrix, tables, _DEBIAN_GAPS, built_in=True)
+    matrix.expectations.sort(key=lambda one: not one.built_in)  # the user's still come last
 
 
 def read_toml(path: Path) -> Table:

@@ -12,6 +12,4 @@ jobs:
     # A fork has none of our runners, so it runs only when asked to.
     if: ${{ !github.event.repository.fork || github.event_name == 'workflow_dispatch' }}
     uses: ./.github/workflows/night.yml
-    with:
-      args: --matrix .github/nightly.toml
     permissions: { actions: read, contents: write, id-token: write, pages: write }

@@ -10,7 +10,7 @@ import pytest
 from gfxmatrix.matrix import expansion
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.errors import ExitCode, UsageError, is_bad_path
-from gfxmatrix.matrix.file import Matrix, load_matrix
+from gfxmatrix.matrix.file import Matrix, expect_the_default_builds_gaps, load_matrix
 from gfxmatrix.matrix.outcomes import Evidence
 
 from ..common.options import SELECTORS
@@ -68,7 +68,10 @@ class Request:
     @cached_property
     def matrix(self) -> Matrix:
         given = self.options.gfx_matrix
-        return load_matrix(Path(given) if given else None, unlisted_targets())
+        matrix = load_matrix(Path(given) if given else None, unlisted_targets())
+        if self.options.gfx_job and self.device == "virtual":
+            expect_the_default_builds_gaps(matrix)
+        return matrix
 
     @cached_property
     def targets(self) -> list[str]:

@@ -57,6 +57,8 @@ class Seat:
         self._matrix, self.target_id, self._report = matrix, target_id, report
         self._candidates = list(self.placement.gpus)
         self._lease: Lease | None = None
+        self.busy_gpus: list[str] = []
+        """Why each GPU that another job is using was passed over."""
         self._fault = self.placement.fault
         if self._fault:
             report(self._fault)
@@ -134,7 +136,9 @@ class Seat:
         self._candidates = [gpu for gpu in self._candidates if self.gpu and gpu != self.gpu]
         self.release()
         # Nothing is wrong with a machine on which one GPU is at work and another is free.
-        if fault.cause != VRAM_HELD or not self._candidates:
+        if fault.cause == VRAM_HELD and self._candidates:
+            self.busy_gpus.append(fault.message)
+        else:
             self._report(fault)
         if not self._candidates:
             self._fault = fault

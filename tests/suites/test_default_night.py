@@ -1,6 +1,16 @@
 """With real libraries, a default run is red only for news."""
 
-from tests.conftest import ROOT, stack
+import json
+import shlex
+
+import pytest
+
+from gfxmatrix.matrix.expansion import Selection, expand
+from gfxmatrix.matrix.expectations import Expectations
+from gfxmatrix.matrix.file import load_matrix
+from tests.conftest import stack
+
+ROCM = {"rocm": "7.2.4"}
 
 
 def test_only_what_debian_leaves_out_and_amd_ships_is_unexpected(gfx):
@@ -14,5 +24,39 @@ def test_only_what_debian_leaves_out_and_amd_ships_is_unexpected(gfx):
     assert unexpected == {("gfx1150", name, "missing_kernels") for name in ("rocblas", "hipblaslt")}
     assert "unexpected_pass" not in {result.verdict for result in ran.results}
     assert "failed" not in ran.outcomes()
-    ours = matrix + (ROOT / ".github/nightly.toml").read_text()
-    assert gfx("run", *selectors, matrix=ours, prefix=stack("7.2")).code == 0
+
+
+@pytest.mark.parametrize(("matrix", "code"), [("", 0), ('plan.release = "7.2"', 1)])
+def test_a_job_expects_debians_gaps_only_if_debian_was_our_choice(gfx, matrix, code):
+    selectors = ["--target=gfx1150", "--library=rocblas", "--dtype=fp64"]
+    (job,) = json.loads(gfx("plan", *selectors, matrix=matrix).output)["include"]
+    ran = gfx("run", *shlex.split(job["args"]), "-n0", prefix=stack("7.2"))
+    assert (ran.code, ran.outcomes()) == (code, {"missing_kernels"})
+
+
+@pytest.mark.parametrize(
+    ("case", "versions", "outcomes"),
+    [
+        ("gemm/gfx90a/triton/fp8_e4m3", {"triton": "3.9.0"}, "fallback"),
+        ("gemm/gfx942/triton/mxfp4", {"triton": "3.10.0"}, "fallback"),
+        ("gemm/gfx90a/hipblaslt/tf32", {"hipblaslt": "1.2.2"}, "fallback"),
+        ("gemm/gfx950/hipblaslt/fp8_e4m3/shape:512x1x256/trans:NT", ROCM, "pass no_solution"),
+        (
+            "gemm/gfx942/hipblaslt/fp8_e4m3/shape:512x1x256/trans:NT",
+            ROCM,
+            "no_solution not_implemented",
+        ),
+    ],
+)
+def test_no_rule_hides_the_loss_of_what_is_known_to_work(case, versions, outcomes):
+    matrix = load_matrix()
+    (case,) = expand(matrix, Selection(cases=[case]))
+    assert " ".join(Expectations(matrix.expectations).of(case, versions).outcomes) == outcomes
+
+
+def test_starting_rocblas_adds_no_kernel_to_the_first_case(gfx):
+    matrix = (
+        'targets = "gfx90a"\nwork_limit = 1\ngrid.gemm = { library = "rocblas", dtype = "fp64" }'
+    )
+    (result,) = gfx("run", matrix=matrix, prefix=stack("7.2")).results
+    assert result.kernel[:40] in result.our_limit.detail  # which names the first launch
