@@ -1,6 +1,8 @@
 """Builds C with the clang and lld that pip installs, so that a machine needs no compiler."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import zig
@@ -16,8 +18,8 @@ def build_shared_library(
     """
     compiler = [str(zig.executable()), "clang", *zig.c_library_flags(), "-O2", "-fPIC", *flags]
     objects = [output.with_name(f"{source.stem}.o") for source in sources]
-    for source, made in zip(sources, objects, strict=True):
-        run([*compiler, "-c", source, "-o", made])
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(lambda one, made: run([*compiler, "-c", one, "-o", made]), sources, objects))
     run([zig.executable(), "ld.lld", "-shared", "-Bsymbolic", *link, *objects, "-o", output])
     for made in objects:
         made.unlink()

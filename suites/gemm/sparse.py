@@ -46,7 +46,7 @@ def run_sparse(gpu: Device, gemm: Gemm, sparse: str) -> None:
                 else:
                     _shift_dense_operand(inputs, sparse)
                     fill(gemm, inputs, operands)
-                _multiply(gpu, plan, replace(operands, **{sparse: compressed}), workspace)
+                _multiply(gpu, plan, gemm, replace(operands, **{sparse: compressed}), workspace)
                 compressed.check_guards("compressed matrix")
                 check_output(gpu, gemm, inputs, operands)
             except CaseError as error:
@@ -56,21 +56,24 @@ def run_sparse(gpu: Device, gemm: Gemm, sparse: str) -> None:
                 break
 
 
-def split_k(kernels: Sequence[str], workspace_bytes: int) -> str:
+def split_k(gemm: Gemm, kernels: Sequence[str], workspace_bytes: int) -> str:
+    """Return how the library divided K among workgroups, if it did."""
     if any("GSUAMBSK" in name for name in kernels):
-        return "mbsk"
+        # Such a kernel is often run with K in one piece. Then it needs no room for partial sums.
+        two_partial_sums = 2 * gemm.m * gemm.n * 4
+        return "mbsk" if workspace_bytes >= two_partial_sums else "mbsk_unsplit"
     # The library's log omits the second kernel, but only that kernel needs the partial sums kept.
     has_second = workspace_bytes or any("PostGSU" in name for name in kernels)
     return "two_kernels" if has_second else "none"
 
 
 def _multiply(
-    gpu: Device, plan: hipsparselt.Plan, operands: Operands, workspace: DeviceArray
+    gpu: Device, plan: hipsparselt.Plan, gemm: Gemm, operands: Operands, workspace: DeviceArray
 ) -> None:
     gpu.forget_kernels()
     plan.multiply(operands, workspace)
     if kernels := note_kernels(gpu):
-        gpu.note(details={"split_k": split_k(kernels, plan.workspace_bytes)})
+        gpu.note(details={"split_k": split_k(gemm, kernels, plan.workspace_bytes)})
     gpu.synchronize()
     workspace.check_guards("workspace")
 

@@ -5,7 +5,7 @@ from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.outcomes import Outcome
 
-from . import cache, primitives, routing, sampling
+from . import cache, hazards, primitives, routing, sampling
 from .trial import Trial
 
 CHECKS = {
@@ -14,7 +14,7 @@ CHECKS = {
         *(primitives.wave_size, primitives.shuffle_reduce, primitives.dpp_reduce),
         *(primitives.scan, primitives.compact, routing.topk_softmax, routing.grouped_topk),
         *(routing.biased_grouped_topk, routing.moe_fused_gate, cache.reshape_and_cache),
-        *(sampling.greedy_sample, sampling.temperature_sample),
+        *(sampling.greedy_sample, sampling.temperature_sample, hazards.block_reduce),
     )
 }
 _LARGEST_SIZE = 1 << 18
@@ -30,4 +30,7 @@ def run_case(case: Case, gpu: Device) -> None:
         raise CaseError(Outcome.NOT_RUN, f"the size must be from 1 to {_LARGEST_SIZE}")
     assumed = {"no": 0, "own": wave, "other": 32 if wave == 64 else 64}[str(params["hard_coded"])]
     kernel = str(params["kernel"])
-    CHECKS[kernel](Trial(gpu, kernel, case.dtype, wave, size, str(params.get("cache")), assumed))
+    if kernel == "block_reduce" and assumed:
+        raise CaseError(Outcome.NOT_RUN, "block_reduce has no variant with a wave size written in")
+    cache_type, omits = str(params.get("cache")), str(params.get("omits", "nothing"))
+    CHECKS[kernel](Trial(gpu, kernel, case.dtype, wave, size, cache_type, assumed, omits))

@@ -6,6 +6,7 @@
 #include <hip/hip_fp16.h>
 
 #include "cache.h"
+#include "hazards.h"
 #include "primitives.h"
 #include "routing.h"
 #include "sampling.h"
@@ -38,3 +39,12 @@ KERNELS(greedy_sample, (int *out, const T *logits, int size), (out, logits, size
 KERNELS(temperature_sample,
         (int *out, const T *logits, const float *temperatures, const float *noise, int size),
         (out, logits, temperatures, noise, size))
+
+#define BLOCK_REDUCE(omitted, has_barrier, waits)                                    \
+  extern "C" __global__ void block_reduce_omitting_##omitted(float *out, const float *in, \
+                                                             int size) {             \
+    block_reduce<has_barrier, waits>(out, in, size);                                 \
+  }
+BLOCK_REDUCE(nothing, true, true)
+BLOCK_REDUCE(barrier, false, true)
+BLOCK_REDUCE(wait, true, false)

@@ -15,7 +15,7 @@ from gfxmatrix.matrix.outcomes import Outcome
 
 ROWS = 70  # several blocks at either wave size, and the last of them partly idle
 _SOURCE = Path(__file__).with_name("kernels.hip")
-_WAVES_IN_BLOCK = 4
+WAVES_IN_BLOCK = 4
 _NO_WAVE64 = "HIP is not supported on the specified GPU ARCH with wavefront size 64"  # ROCm 6
 
 
@@ -29,6 +29,8 @@ class Trial:
     cache: str
     assumed: int
     """The wave size that a canary has written in, or 0."""
+    omits: str = "nothing"
+    """What a canary of `block_reduce` leaves out: the `barrier` or the `wait`."""
     random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     @property
@@ -39,11 +41,11 @@ class Trial:
         """Rounded to the case's datatype, and held exactly."""
         return values.astype(self.number_type).astype(np.float64)
 
-    def launch(self, blocks: int, threads: int, *arguments: Argument) -> None:
+    def launch(self, blocks: int, threads: int, *arguments: Argument, variant: str = "") -> None:
         target = self.gpu.target
         flags = [WAVE64] if self.wave != target.wave_size else []
         flags += ["-DNATIVE_FP8"] if target.fp8 in ("ocp", "fnuz") else []
-        variant = f"assuming{self.assumed}" if self.assumed else self.dtype
+        variant = variant or (f"assuming{self.assumed}" if self.assumed else self.dtype)
         try:
             module = self.gpu.hip_module(_SOURCE, flags)
         except CaseError as error:
@@ -54,4 +56,4 @@ class Trial:
         module.launch(f"{self.kernel}_{variant}", blocks, threads, *arguments)
 
     def launch_waves(self, waves: int, *arguments: Argument) -> None:
-        self.launch(-(-waves // _WAVES_IN_BLOCK), _WAVES_IN_BLOCK * self.wave, *arguments)
+        self.launch(-(-waves // WAVES_IN_BLOCK), WAVES_IN_BLOCK * self.wave, *arguments)

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from gfxmatrix.suites.gemm.problems import gemm_of
 from gfxmatrix.suites.gemm.sparse import split_k
 from tests.conftest import stack
 
@@ -140,8 +141,11 @@ def test_the_librarys_own_log_agrees_with_the_case(gfx, tmp_path, version, libra
 def test_hipsparselt_logs_the_kernels_that_it_launches(gfx, tmp_path):
     grid = 'dtype = "fp16"\ntrans = "TN"\nshape = ["128x128x128", "3072x3072x128"]'
     two, one = spy(gfx, tmp_path, "7.2", "gfx942", "hipsparselt", grid)
-    for result, kind in (two, "two_kernels"), (one, "mbsk"):
-        assert split_k(result.details["logged"], result.details["workspace_bytes"]) == kind
+    for result, kind in (two, "two_kernels"), (one, "mbsk_unsplit"):
+        assert (
+            split_k(gemm_of(result), result.details["logged"], result.details["workspace_bytes"])
+            == kind
+        )
 
 
 def test_the_kernels_that_hipsparselt_chooses(gfx):
@@ -158,7 +162,7 @@ def test_the_kernels_that_hipsparselt_chooses(gfx):
         assert has_second == (result.details.get("split_k") == "two_kernels")
     for shape in "8x14336x4096", "3072x3072x10240":
         for result in ran.where(target="gfx950", shape=shape):
-            assert result.details["split_k"] == "mbsk"
+            assert result.details["split_k"] == "mbsk_unsplit"
             assert "GSUAMBSK" in result.kernel
     small = {"dtype": "fp16", "shape": "128x128x128"}
     assert {one.details["split_k"] for one in ran.where(target="gfx942", **small)} == {
@@ -188,13 +192,15 @@ out = "fp32"
 [[include]]
 suite = "sparse"
 target = "gfx950"
-dtype = "bf16"
+dtype = "fp8_e4m3"
+out = "fp32"
 sparse = "b"
-shape = "8x14336x4096"
+trans = "NN"
+shape = "4096x16x1024"
 """
     ran = gfx("run", "-n", "2", "--suite", "sparse", matrix=matrix, prefix=stack("7.2"))
     assert {(one.outcome, one.evidence) for one in ran.results} == {("pass", "emulated")}
-    assert ran.where(shape="8x14336x4096")[0].details["split_k"] == "mbsk"
+    assert ran.where(shape="4096x16x1024")[0].details["split_k"] == "mbsk"
 
 
 SPOILER = """
@@ -225,15 +231,16 @@ def test_spoiled(case, gpu):
 def test_faults_planted_around_the_real_mbsk_kernel_are_caught(gfx, tmp_path):
     (tmp_path / "spoiler.py").write_text(SPOILER)
     matrix = """
-targets = "gfx942"
+targets = "gfx950"
 [define.suite.spoiled]
 tests = "spoiler.py"
 libraries = ["hipsparselt"]
-dtypes = ["fp16"]
-axes = { fault = {}, shape = {}, trans = {} }
+dtypes = ["fp8_e4m3"]
+axes = { fault = {}, out = {}, shape = {}, trans = {} }
 [grid.spoiled]
 fault = ["none", "stale_synchronizer", "small_workspace"]
-shape = "1536x768x768"
+out = "fp32"
+shape = "4096x16x1024"
 trans = "TN"
 """
     ran = gfx("run", matrix=matrix, prefix=stack("7.2"))

@@ -1,6 +1,6 @@
 // The machine's state. One host thread runs one launch, a wave at a time.
 #pragma once
-#include <immintrin.h>
+#include <pmmintrin.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
