@@ -93,7 +93,7 @@ class Builder:
     def emit(self, code: int, *fields: Value | int, k: int = 0) -> None:
         """Add an operation. Its fields are d, a, b and c: registers, or numbers of 16 bits."""
         numbers = [one.offset if isinstance(one, Value) else one for one in fields]
-        self.operations.append([code, *numbers, *[0] * (5 - len(numbers)), k & 0xFFFFFFFF])
+        self.operations.append([code, *numbers, *[0] * (5 - len(numbers)), k & 0xFFFFFFFF, 0])
         self._latest = None
 
     def apply(self, operation: Operation, operands: Sequence[Value | int], k: int) -> Value:
@@ -119,6 +119,13 @@ class Builder:
         self.emit(code, result, *placed, k=k)
         self._latest = result
         return result
+
+    def apply_to_each(self, operation: Operation, value: Value, k: int) -> list[Value]:
+        """Add one operation that works on every lane of each of the value's vector registers."""
+        results = self.new_vector(value.words)
+        self.emit(operation.vector_code, results, value, k=k)
+        self.operations[-1][7] = value.words
+        return results.parts()
 
     def _words(self, kind: str) -> int:
         return self.processor.mask_words if kind == "m" else 2 if kind in "USF" else 1
@@ -178,7 +185,10 @@ class Builder:
 
     def encoded(self) -> bytes:
         return b"".join(
-            [_OPERATION.pack(*op[:6], self.in_all_lanes, op[6], 0) for op in self.operations]
+            [
+                _OPERATION.pack(*op[:6], op[7] or self.in_all_lanes, op[6], 0)
+                for op in self.operations
+            ]
         )
 
 

@@ -46,6 +46,7 @@ class Machine(IntEnum):
     WRITE_LANE = auto()
     GATHER = auto()
     SCATTER = auto()
+    LOOK_UP = auto()
     READ_INDEXED = auto()
     WRITE_INDEXED = auto()
     # addresses.c

@@ -62,12 +62,16 @@ INLINE u32 float_class(u64 x, u32 width, u32 mantissa) {
   return size > sign - unit ? (size & unit / 2) != 0 : x & sign ? 5 - rank : 6 + rank;
 }
 
-// exp2f, which the C library computes a lane at a time. This is Taylor's series, in doubles.
+// exp2f, which the C library computes a lane at a time. This is Taylor's series.
 INLINE float power_of_two(float x) {
-  float near = x < -200 ? -200 : x > 200 ? 200 : x == x ? x : 0;
-  float whole = __builtin_elementwise_roundeven(near);
-  double rest = (near - whole) * M_LN2, sum = 1;
+  float near = x < -160 ? -160 : x > 160 ? 160 : x == x ? x : 0;
+  float whole = __builtin_elementwise_roundeven(near), rest = near - whole;
+  double terms[8] = {1};
 #pragma unroll
-  for (int n = 9; n; n--) sum = fma(sum, rest * (1.0 / n), 1);
-  return x != x ? x : sum * from_double((u64)(1023 + (i32)whole) << 52);
+  for (int n = 1; n < 8; n++) terms[n] = terms[n - 1] * M_LN2 / n;
+  float sum = terms[7];
+#pragma unroll
+  for (int n = 6; n >= 0; n--) sum = fmaf(sum, rest, terms[n]);
+  i32 half = (i32)whole >> 1;  // the whole power can be more than a float holds
+  return x != x ? x : sum * from_float((127 + half) << 23) * from_float((127 + (i32)whole - half) << 23);
 }

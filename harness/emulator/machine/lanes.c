@@ -76,6 +76,14 @@ OPERATION(scatter) {
   return op + 1;
 }
 
+// d: a temporary, which gets the word that lies b words after the start of the registers a
+OPERATION(look_up) {
+  u32 *results = w->file + op->d;
+  const u32 *values = w->file + op->a, *places = w->file + op->b;
+  EACH_32_LANES(first) for (size_t l = first; l < first + 32; l++) results[l] = values[places[l]];
+  return op + 1;
+}
+
 // The register that lies as many after `word` as the scalar b says. Registers are c words apart.
 // Compilers index past an array when they will throw the value away, so that is no fault.
 static bool find_indexed(Wave *w, const Op *op, u32 *word) {

@@ -41,7 +41,8 @@ enum { IS_MASK_U, IS_MASK_S = 0, IS_MASK_F = 0 };
     if (wide_mode && w->modes_differ) return run_in_wide_mode(w, op);                             \
     const u32 k = op->k, mode = w->file[MODE];                                                    \
     const size_t stride = w->lanes;                                                               \
-    EACH_32_LANES(first) {                                                                        \
+    const size_t end = stride * (op->in_all_lanes ?: 1);                                          \
+    _Pragma("nounroll") for (size_t first = 0; first < end; first += 32) {                        \
       const u32 *a = OPERAND(A, op->a), *b = OPERAND(B, op->b), *c = OPERAND(C, op->c);           \
       u32 *d = OPERAND(D, op->d), active = w->file[EXEC + first / 32], low[32], high[32];         \
       if (!active && !op->in_all_lanes) {                                                         \

@@ -25,7 +25,8 @@ enum { MOST_PENDING = 64, MOST_SUSPECTS_OF_A_KIND = 12, WINDOW_OF_GROUPS = 64 };
 typedef struct {
   u16 code, d, a, b, c;
   u8 size;
-  bool in_all_lanes;  // its result is needed in inactive lanes too
+  // 0 if only active lanes matter. Else it works on all the lanes of this many registers.
+  u8 in_all_lanes;
   u32 k, at;
 } Op;
 
@@ -128,7 +129,7 @@ typedef struct Group {
   Access *accesses;  // since the last barrier
   u32 access_count, access_capacity;
   u32 copies;        // to LDS, that are still under way
-  u16 *copies_into;  // for each word of LDS
+  u16 *copies_into;  // for each 16 bytes of LDS
 } Group;
 
 // The 128 scalar registers, and then the vector ones.

@@ -3,14 +3,24 @@
 // Trials start from it too.
 #include "machine.h"
 
-enum { PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096, MOST_SPARE_PAGES = 8192 };
 
 typedef struct SavedPage {
   struct SavedPage *next;
   Allocation place;
   char *result;  // what the usual run left, or NULL if it did not write here
-  char bytes[];
+  char bytes[PAGE_BYTES];
 } SavedPage;
+
+// They are kept from one launch to the next, since fresh memory costs page faults.
+static SavedPage *spare_pages;
+static u32 spare_count;
+
+static SavedPage *new_page(Run *run) {
+  SavedPage *page = spare_pages;
+  if (page) spare_pages = page->next, spare_count--;
+  return page ?: allocated(run, malloc(sizeof *page));
+}
 
 void save_pages(Run *run, const Touched *touched, u64 first, u64 end) {
   Allocation whole = touched->allocation;
@@ -22,8 +32,8 @@ void save_pages(Run *run, const Touched *touched, u64 first, u64 end) {
     if ((*is_saved)[page]) continue;
     u64 start = page * PAGE_BYTES, left = whole.size - start;
     Allocation place = {whole.base + start, left < PAGE_BYTES ? left : PAGE_BYTES};
-    SavedPage *saved = allocated(run, malloc(sizeof *saved + place.size));
-    *saved = (SavedPage){run->saved, place};
+    SavedPage *saved = new_page(run);
+    saved->next = run->saved, saved->place = place, saved->result = NULL;
     memcpy(saved->bytes, place.base, place.size);
     run->saved = saved, (*is_saved)[page] = true;
   }
@@ -50,7 +60,12 @@ void restore_results(Run *run) {
 }
 
 void free_saved_pages(Run *run) {
-  for (SavedPage *page; (page = run->saved); free(page)) free(page->result), run->saved = page->next;
+  for (SavedPage *page; (page = run->saved);) {
+    run->saved = page->next;
+    free(page->result);
+    if (spare_count == MOST_SPARE_PAGES) free(page);
+    else page->next = spare_pages, spare_pages = page, spare_count++;
+  }
   for (size_t n = 0; run->is_saved && n < run->launch->allocation_count; n++)
     free(run->is_saved[n]);
   free(run->is_saved);

@@ -4,6 +4,7 @@
 // one before that is suspect. In a trial, they hold poison until the wait.
 #include "machine.h"
 
+enum { GRANULE = 16 };  // bytes of LDS that share a count of copies
 enum { FIRST_VECTOR = 128 };  // in a RegisterSet, the scalar registers come first
 
 // A copy from memory straight to LDS, or the values that a trial holds back.
@@ -41,9 +42,11 @@ static void finish_load(Wave *w, Pending load) {
 
 static void count_copy(Group *group, const Transfer *copy, int step) {
   group->copies += step;
-  LANES_IN(l, copy->lanes)
-    for (u32 word = copy->offsets[l] / 4; 4 * word < copy->offsets[l] + copy->size; word++)
-      group->copies_into[word] += step;
+  LANES_IN(l, copy->lanes) {
+    u32 first = copy->offsets[l] / GRANULE, last = (copy->offsets[l] + copy->size - 1) / GRANULE;
+    group->copies_into[first] += step;
+    if (last != first) group->copies_into[last] += step;
+  }
 }
 
 static void finish_copy(Wave *w, Pending copy) {
@@ -113,7 +116,7 @@ OPERATION(issue_copy) {
   }
   add_pending(w, op)->transfer = t;
   LANES_IN(l, holds_back ? t->lanes : 0) memset(w->places[l], 0xff, t->size);
-  if (!group->copies_into) group->copies_into = zeroed(run, (run->lds_bytes / 4 + 1) * sizeof(u16));
+  if (!group->copies_into) group->copies_into = zeroed(run, (run->lds_bytes / GRANULE + 1) * sizeof(u16));
   count_copy(group, t, 1);
   return op + 1;
 }
@@ -135,24 +138,26 @@ void reset_loads(Wave *w) {
   memset(w->loads_into, 0, sizeof w->loads_into);
 }
 
-static void suspect_copy(Wave *w, const Op *op, u32 lane, u32 offset) {
+static void suspect_copy(Wave *w, const Op *op, u32 lane, u32 offset, u32 size) {
   Group *group = w->group;
   for (u32 index = 0; index < group->wave_count; index++)
     EACH_PENDING(one, group->waves[index])
-      LANES_IN(l, one->op->code == OP_ISSUE_COPY ? one->transfer->lanes : 0)
-        if (offset - one->transfer->offsets[l] / 4 * 4 < (one->transfer->size + 3) / 4 * 4)
-          return add_suspect(w, op, (Suspect){MISSING_WAIT, *op, *one->op, lane, .other_wave = index,
-                                              .offset = offset, .is_in_lds = true});
+      LANES_IN(l, one->op->code == OP_ISSUE_COPY ? one->transfer->lanes : 0) {
+        u32 start = one->transfer->offsets[l];
+        if (offset >= start + one->transfer->size || start >= offset + size) continue;
+        return add_suspect(w, op, (Suspect){MISSING_WAIT, *op, *one->op, lane, .other_wave = index,
+                                            .offset = offset, .is_in_lds = true});
+      }
 }
 
 void check_copies(Wave *w, const Op *op, u64 lanes, u32 size) {
   Group *group = w->group;
-  if (!wants_suspect(group->run, MISSING_WAIT, op)) return;
-  LANES_IN(l, lanes) {
-    u64 offset = w->places[l] - group->lds, last = (offset + size - 1) / 4;
+  const u16 *copies = group->copies_into;
+  LANES_IN(l, wants_suspect(group->run, MISSING_WAIT, op) ? lanes : 0) {
+    u64 offset = w->places[l] - group->lds;
     if (offset >= group->run->lds_bytes) continue;
-    if (group->copies_into[offset / 4]) return suspect_copy(w, op, l, offset / 4 * 4);
-    if (group->copies_into[last]) return suspect_copy(w, op, l, last * 4);
+    if (copies[offset / GRANULE] | copies[(offset + size - 1) / GRANULE] && wants_suspect(group->run, MISSING_WAIT, op))
+      suspect_copy(w, op, l, offset, size);
   }
 }
 

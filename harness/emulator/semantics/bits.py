@@ -40,7 +40,7 @@ _UNSIGNED_FIELD = Operation("u:u", "a << (k & 31) >> (k >> 8 & 31)")
 _SIGNED_FIELD = Operation("s:u", "(i32)(a << (k & 31)) >> (k >> 8 & 31)")
 _FUNNEL = Operation("u:uu", "a >> (k & 31) | b << (-k & 31)")
 _INSERT = Operation("u:uu", "(a & ~k) | (b << __builtin_ctz(k) & k)")
-_FROM_16_BITS = {
+FROM_16_BITS = {
     "f16": Operation("f:u", "from_half(a >> (k & 31))"),
     "bf16": Operation("f:u", "from_bfloat(a >> (k & 31))"),
 }
@@ -58,8 +58,13 @@ def field(b: Builder, value: Value, first: int, width: int, signed: bool = False
         word, first = _FUNNEL(b, word, value.part(index + 1), k=first), 0
     if width == 32:
         return word
-    shifts = 32 - first - width | 32 - width << 8
-    return (_SIGNED_FIELD if signed else _UNSIGNED_FIELD)(b, word, k=shifts)
+    operation, k = field_operation(first, width, signed)
+    return operation(b, word, k=k)
+
+
+def field_operation(first: int, width: int, signed: bool) -> tuple[Operation, int]:
+    """Return the operation that takes a field from one word, and its `k`."""
+    return _SIGNED_FIELD if signed else _UNSIGNED_FIELD, 32 - first - width | 32 - width << 8
 
 
 def insert(b: Builder, word: Value | int, piece: Value, first: int, width: int) -> Value:
@@ -78,8 +83,8 @@ def pack(b: Builder, pieces: list[Value], width: int) -> Value:
 
 def widen(b: Builder, value: Value, kind: str, first: int) -> Value:
     """Return the 16 bits from bit `first` on as a 32-bit integer or float."""
-    if kind in _FROM_16_BITS:
-        return _FROM_16_BITS[kind](b, value.part(first // 32), k=first % 32)
+    if kind in FROM_16_BITS:
+        return FROM_16_BITS[kind](b, value.part(first // 32), k=first % 32)
     return field(b, value, first, 16, signed=kind == "i16")
 
 

@@ -54,7 +54,7 @@ for kind, largest in {"f16": "0x1.ffcp-1f", "f32": "0x1.fffffep-1f"}.items():
     )
 rule("fract_f64", Operation("F:F", "a - floor(a) >= 1 ? 0x1.fffffffffffffp-1 : a - floor(a)"))
 
-# The GPU approximates these, to about one unit in the last place. We round them correctly.
+# The GPU approximates these, to about one unit in the last place. So do we, or better.
 for name, expression in {
     "rcp rcp_iflag": "1 / x",
     "sqrt": "sqrtf(x)",
@@ -109,53 +109,41 @@ rule("med3_f16 med3_f32", _median, 3)
 
 # Division is a sequence: scale the operands away from overflow, refine a reciprocal, scale the
 # quotient back, and fix up the special cases. In each, b is the denominator and c the numerator.
-_DIVISION = {
-    # The biased exponent, the scale's exponent, the least gap between the operands' exponents
-    # that is near overflow, the bits of the significand, and the least normal number.
-    32: {
-        "e": "(i32)(to_float({}) >> 23 & 255)",
-        "scale": 64,
-        "gap": 96,
-        "bits": 23,
-        "min": "0x1p-126",
-    },
-    64: {
-        "e": "(i32)(to_double({}) >> 52 & 2047)",
-        "scale": 128,
-        "gap": 768,
-        "bits": 53,
-        "min": "0x1p-1022",
-    },
-}
 
 
-def _division_steps(width: int) -> tuple[Operation, Operation, Operation]:
-    """Return the scaled operand, whether the quotient is left scaled, and the last step."""
-    facts, r = _DIVISION[width], "f" if width == 32 else "F"
-    wider = "(double)" if width == 32 else "(long double)"
-    of_b, of_c = (str(facts["e"]).format(name) for name in "bc")
-    up, down, least = f"0x1p{facts['scale']}", f"0x1p-{facts['scale']}", facts["min"]
-    near_overflow = f"{of_c} - {of_b} >= {facts['gap']}"
-    tiny_reciprocal = f"fabs(b) > 1 / {least}"
-    tiny_quotient = f"fabsl({wider}c / b) < {least}"
-    scaled = (
-        f"b == 0 || c == 0 ? NAN : {near_overflow} ? (a == b ? a * {up} : a)"
-        f" : fabs(b) < {least} ? a * {up}"
-        f" : {tiny_reciprocal} ? (a == b || !({tiny_quotient}) ? a * {down} : a)"
-        f" : {tiny_quotient} ? (a == c ? a * {up} : a)"
-        f" : {of_c} <= {facts['bits']} ? a * {up} : a"
+def _division_steps(
+    width: int, scale: int, gap: int, significand: int
+) -> tuple[Operation, Operation, Operation]:
+    """Return the scaled operand, whether the quotient is left scaled, and the last step.
+
+    `scale` is a power of two. A quotient is near overflow if the exponents are `gap` apart.
+    """
+    r, f, bias = ("f", "f", 127) if width == 32 else ("F", "", 1023)
+    exponent = (
+        "(i32)(to_float({}) >> 23 & 255)" if width == 32 else "(i32)(to_double({}) >> 52 & 2047)"
     )
-    is_scaled = f"b != 0 && c != 0 && ({near_overflow} || (fabs(b) >= {least} && {tiny_quotient}))"
-    exact = "fma(a, b, c)" if width == 32 else "fmal(a, b, c)"
-    last = f"{exact} * (fabs(c) >= 2 ? {up} : {down})"
+    of_b, of_c = exponent.format("b"), exponent.format("c")
+    up, down, root = f"0x1p{scale}{f}", f"0x1p-{scale}{f}", f"0x1p{bias // 2}{f}"
+    near_overflow = f"({of_c} - {of_b} >= {gap})"
+    tiny_reciprocal = f"(fabs{f}(b) > {root} * {root})"
+    tiny_quotient = f"(fabs{f}(c) * {root} * {root} < fabs{f}(b))"
+    factor = (
+        f"(b == 0) | (c == 0) ? NAN : {near_overflow} ? (a == b ? {up} : 1)"
+        f" : {of_b} == 0 ? {up}"
+        f" : {tiny_reciprocal} ? ((a == b) | !{tiny_quotient} ? {down} : 1)"
+        f" : {tiny_quotient} ? (a == c ? {up} : 1)"
+        f" : {of_c} <= {significand} ? {up} : 1"
+    )
+    is_scaled = f"(b != 0) & (c != 0) & ({near_overflow} | (({of_b} != 0) & {tiny_quotient}))"
+    wider = "(double)a * b + c" if width == 32 else "fmal(a, b, c)"
     return (
-        Operation(f"{r}:{r * 3}", scaled),
+        Operation(f"{r}:{r * 3}", f"a * ({factor})"),
         Operation(f"m:{r * 3}", is_scaled),
-        Operation(f"{r}:{r * 3}", last),
+        Operation(f"{r}:{r * 3}", f"({wider}) * (fabs{f}(c) >= 2 ? {up} : {down})"),
     )
 
 
-_DIVISION_STEPS = {width: _division_steps(width) for width in _DIVISION}
+_DIVISION_STEPS = {32: _division_steps(32, 64, 96, 23), 64: _division_steps(64, 128, 768, 53)}
 _SELECT = {32: bits.SELECT, 64: Operation("U:UUm", "c ? b : a")}
 
 

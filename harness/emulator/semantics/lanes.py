@@ -105,24 +105,32 @@ def _swap_rows(b: Builder, instruction: Instruction, size: str) -> None:
     b.assign(second, _BY_ROW(b, from_first, second, k=int(size)))
 
 
-# For element k of a lane's column, the lane that read it.
+# For element n of a lane's column, the lane that read it. `count` elements make a row.
 _HOLDERS = {
-    "16 columns": Operation("u:", "(lane & ~15) + ((k & 255) * 16 + (lane & 15)) / (k >> 8)"),
-    "8 columns": Operation("u:", "(lane & ~7) + (k & 7)"),
-    "8 columns of bytes": Operation("u:", "(lane & ~15) + (lane & 8) / 2 + (k & 3) + (k & 4) * 2"),
+    "16 columns": "(lane & ~15) + ((n * 16 + (lane & 15)) >> __builtin_ctz(count))",
+    "8 columns": "(lane & ~7) + n",
+    "8 columns of bytes": "(lane & ~15) + (lane & 8) / 2 + (n & 3) + (n & 4) * 2",
 }
-_OWN_COLUMN = Operation("u:uu", "(u32)(((u64)b << 32 | a) >> (lane * k & 63))")
+_WORD_OF_ELEMENT = {
+    order: Operation(
+        "u:",
+        "({ u32 n = k & 31, count = k >> 8 & 31, width = k >> 16 & 31, lanes = k >> 24;"
+        f" {holder} + (lane & (count - 1)) * width / 32 * lanes; }})",
+    )
+    for order, holder in _HOLDERS.items()
+}
+_ADD_ELEMENT = Operation("u:uu", "a >> (k & 31) | b >> (lane * k & 31) << (-k & 31)")
 
 
 def transposed(b: Builder, rows: Value, width: int) -> Value:
     """Return a tile that some lanes have read by rows, with one column in each lane."""
-    count = 32 * rows.words // width
+    count, each = 32 * rows.words // width, 32 // width
     order = "16 columns" if b.lanes == 64 else "8 columns of bytes" if width == 8 else "8 columns"
-    elements = []
+    b.in_all_lanes = True
+    columns = b.new_vector(rows.words)
     for n in range(count):
-        words = gather(b, rows, _HOLDERS[order](b, k=n | count << 8), any_lane=True)[0].parts()
-        if len(words) == 4:  # the lane's column lies in one half of these
-            words = [_BY_ROW(b, words[i], words[i + 2], k=count // 2) for i in range(2)]
-        elements.append(_OWN_COLUMN(b, *words, k=width))
-    each = 32 // width
-    return b.joined([bits.pack(b, elements[n : n + each], width) for n in range(0, count, each)])
+        places = _WORD_OF_ELEMENT[order](b, k=n | count << 8 | width << 16 | b.lanes << 24)
+        b.emit(Machine.LOOK_UP, places, rows, places)
+        word = columns.part(n // each)
+        b.assign(word, _ADD_ELEMENT(b, word, places, k=width))
+    return columns

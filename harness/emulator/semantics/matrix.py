@@ -7,7 +7,7 @@ differ only in which row of the result each accumulator register holds.
 
 from dataclasses import dataclass
 
-from ..builder import Builder, Value, constant
+from ..builder import Builder, Value
 from ..decoder import Instruction, Operand
 from ..operations import Machine, Operation
 from ..processor import NotModelled
@@ -21,6 +21,7 @@ _PRODUCTS_PER_INSTRUCTION = 256  # so many take about as long as one ordinary in
 _XF32_MASK = 0xFFFFE000  # ten bits of mantissa
 _SCALED_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
 _FORMATS = r"(f16|bf16|f32|xf32|f64|i8|iu8|iu4|[bf][fp]8_[bf][fp]8)"
+_MASKED = Operation("u:u", "a & k")
 _FIRST_ROW = Operation("u:", "(lane >> (k & 7)) * (k >> 8)")
 _FIRST_ROW_IN_WAVE64 = Operation("u:", "(lane & 16) / 2 + (lane & 32) / 8")
 
@@ -48,22 +49,22 @@ def _mfma_shape(b: Builder, size: int, groups: int) -> Shape:
     return Shape(size, groups, _rows(b, size, 4), step_after_four=256 // size)
 
 
-def _elements(b: Builder, operand: Operand, kind: str, signed: bool = True) -> list[Value]:
-    """Return an operand's elements in temporaries, as fp32, fp64 or int32."""
+def _elements(b: Builder, operand: Operand, kind: str, signed: bool) -> list[Value]:
+    """Return an operand's elements in the order of k, in temporaries, as fp32, fp64 or int32."""
     value = operands.registers(b, operand)
-    if kind in ("f16", "bf16"):
-        return [bits.widen(b, value, kind, first) for first in range(0, 32 * value.words, 16)]
-    if kind in _SCALED_FORMATS:
-        small = small_float(b, kind)
-        return [small.element(b, value, n) for n in range(32 * value.words // small.bits)]
-    if kind[0] == "i":
+    if kind in bits.FROM_16_BITS:
+        steps = [(bits.FROM_16_BITS[kind], first) for first in (0, 16)]
+    elif kind in ("fp8", "bf8"):
+        steps = [(small_float(b, kind).decode, first) for first in range(0, 32, 8)]
+    elif kind[0] == "i":
         width = int(kind[-1])
-        return [bits.field(b, value, n, width, signed) for n in range(0, 32 * value.words, width)]
-    if kind == "xf32":
-        mask = b.as_vector(constant(_XF32_MASK))
-        return [bits.AND[32](b, word, mask) for word in value.parts()]
-    words = 2 if kind == "f64" else 1
-    return [b.copy(value.part(first, words)) for first in range(0, value.words, words)]
+        steps = [bits.field_operation(first, width, signed) for first in range(0, 32, width)]
+    elif kind == "f64":
+        return [b.copy(value)]
+    else:
+        steps = [(_MASKED, _XF32_MASK if kind == "xf32" else -1)]
+    converted = [b.apply_to_each(operation, value, k) for operation, k in steps]
+    return [element for of_word in zip(*converted, strict=True) for element in of_word]
 
 
 def _factors(b: Builder, instruction: Instruction, formats: str) -> list[list[Value]]:
@@ -94,6 +95,13 @@ def _multiply(
     left, right = factors
     b.in_all_lanes = True  # matrix instructions ignore EXEC
     sparse = positions is not None
+    # The order of A's elements does not matter, so take the one in which they already lie.
+    order = sorted(range(len(left)), key=lambda n: left[n].offset)
+    left = [left[n] for n in order]
+    if positions:
+        positions = [positions[n] for n in order]
+    else:
+        right = [right[n] for n in order]
     count = result.words // (2 if kind == "f64" else 1)
     if addend.offset != result.offset and addend.overlaps(result):
         addend = b.joined([b.copy(word) for word in addend.parts()])

@@ -2,6 +2,7 @@
 
 from ..builder import Builder, Value, constant
 from ..decoder import Instruction, Operand
+from ..operations import Operation
 from ..processor import NotModelled
 from . import bits, floats, operands, vector
 from .registry import RULES, models
@@ -65,12 +66,29 @@ def _packed(b: Builder, instruction: Instruction, name: str) -> None:
     )
 
 
+# GEMMs without a matrix unit spend their time in this form, so it is one operation.
+_USUAL_MIX = Operation(
+    "f:uuf", "fmaf(from_half(a >> 16 * (k & 1)), from_half(b >> 8 * (k & 2)), c)"
+)
+
+
+def _are_plain(given: list[Operand]) -> bool:
+    return not any(operand.absolute or operand.negate for operand in given)
+
+
 @models(r"v_(fma|mad)_mix(lo|hi|)_(?:f32_?)?(f16|bf16|)")
 def _mixed(b: Builder, instruction: Instruction, name: str, half: str, kind: str) -> None:
     """Each source is a float, or with op_sel_hi the 16-bit float that op_sel chooses."""
     destination, *given = instruction.operands
     kind = kind or "f16"
     are_narrow, halves = instruction.numbers("op_sel_hi"), instruction.numbers("op_sel")
+    if (name, kind, are_narrow[:3]) == ("fma", "f16", [1, 1, 0]) and not half and _are_plain(given):
+        left, right = (operands.raw(b, one, kind) for one in given[:2])
+        total = _USUAL_MIX(
+            b, left, right, operands.raw(b, given[2], "f32"), k=halves[0] | halves[1] << 1
+        )
+        operands.assign(b, destination, operands.output_modifiers(b, instruction, total))
+        return
     values = []
     for operand, is_narrow, high in zip(given, are_narrow, halves, strict=False):
         value = operands.raw(b, operand, kind if is_narrow else "f32")
