@@ -41,8 +41,11 @@ class Host:
         """What the runtime says of a GPU, which need not be what the driver says."""
         variables = device_variables(target, target.name, Installation(()), Path(os.devnull))
         self.folder(index).mkdir(exist_ok=True)
-        (self.folder(index) / "device").write_text(variables["GFXMATRIX_DEVICE"])
-        return variables["TRITON_LIBHIP_PATH"]
+        runtime = variables.pop("TRITON_LIBHIP_PATH")
+        del variables["GFXMATRIX_JOURNAL"]  # a real GPU keeps none
+        lines = (f"{name}={value}\n" for name, value in variables.items())
+        (self.folder(index) / "device").write_text("".join(lines))
+        return runtime
 
     def make(self, index, state):
         (self.folder(index) / state).touch()

@@ -16,10 +16,10 @@ static char *file(const char *name) {
 static int is(const char *state) { return access(file(state), F_OK) == 0; }
 
 __attribute__((constructor)) static void choose_device(void) {
-  char description[256] = "";
+  char line[8192];
+  setenv("GFXMATRIX_DEVICE", "", 1);
   FILE *stream = fopen(file("device"), "r");
-  if (stream) fgets(description, sizeof description, stream);
-  setenv("GFXMATRIX_DEVICE", description, 1);
+  while (stream && fgets(line, sizeof line, stream)) putenv(strndup(line, strcspn(line, "\n")));
 }
 
 int hipGetDeviceCount(int *count) {
@@ -35,8 +35,8 @@ int hipDeviceSynchronize(void) {
     fputs("Memory access fault by GPU node-1 (Agent handle: 0x1) on address 0x2.\n", stderr);
     abort();
   }
-  finish_null_stream();
   finish_other_streams();
+  finish_null_stream(); /* last, so that a memset which no kernel waited for spoils its output */
   return 0;
 }
 
