@@ -3,16 +3,18 @@
 import contextlib
 from dataclasses import replace
 
+import numpy as np
+
 from gfxmatrix.harness.common.failures import CaseError, LibraryError
 from gfxmatrix.harness.rocm.libraries.gemm import Gemm
-from gfxmatrix.harness.rocm.libraries.migraphx import Product
-from gfxmatrix.harness.worker.arrays import NUMPY_TYPES
+from gfxmatrix.harness.rocm.libraries.migraphx import Product, Route
+from gfxmatrix.harness.worker.arrays import NUMPY_TYPES, Array, DeviceArray
 from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.outcomes import UNANSWERED, Cause, Outcome
 
 from ..numerics import generator
 from .dense import note_kernels, run_gemm
-from .inputs import Inputs, make_inputs
+from .inputs import make_inputs
 from .reference import reference
 
 _NAMES = {"rocblas": "rocBLAS", "hipblaslt": "hipBLASLt"}
@@ -27,42 +29,72 @@ _WHAT_HAPPENED = {
 def run_routing(gpu: Device, gemm: Gemm) -> None:
     is_fp8 = gemm.a_type.startswith("fp8")
     gemm = replace(gemm, alpha=1, beta=0, out_type="fp32" if is_fp8 else gemm.out_type)
-    inputs = make_inputs(gemm, generator(repr(gemm)))
-    product = Product(gpu, gemm.a_type, gpu.array(inputs.a[0]), gpu.array(inputs.b[0]))
+    kind = NUMPY_TYPES[gemm.a_type]
+    a, b = gpu.empty((gemm.m, gemm.k), kind), gpu.empty((gemm.k, gemm.n), kind)
+    product = Product(gpu, gemm.a_type, a, b)
     try:
         with (
             gpu.step(f"MIGraphX's product in {gemm.a_type}"),
             gpu.remembering_missing_kernels("migraphx"),
         ):
-            _compile_and_run(gpu, product, gemm, inputs)
+            route = _compile(gpu, product, gemm)
+            _run(gpu, product, _as_routed(gemm, route), a, b)
     except (CaseError, LibraryError) as error:
         raise _explained(gpu, gemm, gpu.diagnose(error)) from error
     finally:
         product.close()
+    _note_route(gpu, gemm, route)
 
 
-def _compile_and_run(gpu: Device, product: Product, gemm: Gemm, inputs: Inputs) -> None:
+def _compile(gpu: Device, product: Product, gemm: Gemm) -> Route:
     try:
         product.compile()
     finally:
-        library, dtype = product.route()
-        gpu.note(details={"routed_to": library or "migraphx"})
-        if library:
-            gpu.note(bench=gpu.library_module(library).bench_line(_as_blas_sees_it(gemm)))
+        route = product.route()
+        gpu.note(details={"routed_to": route.library or "migraphx"})
+        if route.library:
+            _note_bench_line(gpu, route.library, _as_routed(gemm, route))
     gpu.forget_kernels()
-    out = gpu.output((1, gemm.m, gemm.n), NUMPY_TYPES[gemm.out_type])
+    return route
+
+
+def _run(gpu: Device, product: Product, gemm: Gemm, a: DeviceArray, b: DeviceArray) -> None:
+    """Run and check the product, with inputs that suit the type in which it is summed."""
+    inputs = make_inputs(gemm, generator(repr(gemm)), patterned=True)
+    a.write(inputs.a[0][inputs.rows])
+    b.write(inputs.b[0][:, inputs.columns])
+    out = gpu.output((gemm.m, gemm.n), NUMPY_TYPES[gemm.out_type])
     gpu.synchronize()  # MIGraphX's stream does not wait for ours, which writes the sentinel
     product.run(out)
     note_kernels(gpu)
-    gpu.check(out, lambda: reference(gemm, inputs))
-    if not library:
+
+    def expected() -> tuple[Array, Array]:
+        exact, allowed = reference(gemm, inputs)
+        places = np.ix_(inputs.rows, inputs.columns)
+        return exact[0][places], allowed[0][places]
+
+    gpu.check(out, expected)
+
+
+def _note_route(gpu: Device, gemm: Gemm, route: Route) -> None:
+    if not route.library:
         message = "MIGraphX generated its own kernel, so nothing was routed to a library"
         raise CaseError(Outcome.NOT_RUN, message, cause=Cause.SKIPPED)
-    sent = _sentence(gpu, gemm, library)
-    if dtype not in ("", gemm.a_type):
-        gpu.note(outcome=Outcome.FALLBACK, message=f"{sent}, widened to {dtype}")
+    sent = _sentence(gpu, gemm, route.library)
+    if route.dtype not in ("", gemm.a_type):
+        gpu.note(outcome=Outcome.FALLBACK, message=f"{sent}, widened to {route.dtype}")
+    elif route.compute:
+        gpu.note(message=f"{sent}, with sums in {route.compute}")
     else:
         gpu.note(message=sent)
+
+
+def _as_routed(gemm: Gemm, route: Route) -> Gemm:
+    return replace(gemm, compute_type=route.compute or gemm.compute_type)
+
+
+def _note_bench_line(gpu: Device, library: str, gemm: Gemm) -> None:
+    gpu.note(bench=gpu.library_module(library).bench_line(_as_blas_sees_it(gemm)))
 
 
 def _as_blas_sees_it(gemm: Gemm) -> Gemm:
@@ -88,7 +120,9 @@ def _explained(gpu: Device, gemm: Gemm, error: CaseError) -> CaseError:
         if _serves(gpu, other, _as_blas_sees_it(gemm)):
             message += f"; {_NAMES[other]} serves it"
             details["served_by"] = other
-    gpu.note(details=details, bench=gpu.library_module(library).bench_line(_as_blas_sees_it(gemm)))
+    gpu.note(details=details)
+    if "bench" not in gpu.fields:
+        _note_bench_line(gpu, library, gemm)
     if error.outcome not in _WHAT_HAPPENED:
         message += f": {error.message}"
     return CaseError(error.outcome, message, **error.fields)

@@ -275,6 +275,11 @@ def test_migraphx_routes(gfx):
     )
     assert ran.outcomes(target="gfx1151", dtype="fp16") == {"missing_kernels"}
     assert ran.outcomes(target="gfx1151", dtype="int8") == {"missing_kernels"}
+    assert "--compute_type bf16_r" in refused.bench
+    (narrow,) = ran.where(target="gfx1030", dtype="fp16")
+    assert (narrow.outcome, narrow.evidence) == ("pass", "emulated")
+    assert narrow.message.endswith("to rocBLAS, with sums in fp16")
+    assert "--compute_type f16_r" in narrow.bench
     (widened,) = ran.where(outcome="fallback")
     assert (widened.target, widened.dtype, ran.code) == ("gfx1030", "bf16", 1)
     assert widened.message.endswith("widened to fp32")

@@ -3,6 +3,7 @@
 import os
 import re
 from ctypes import c_size_t, c_void_p
+from typing import NamedTuple
 
 from gfxmatrix.matrix.outcomes import Outcome
 
@@ -20,7 +21,17 @@ _LIBRARY_OF = {
     "gpu::hip_quant_gemm": "hipblaslt",
 }
 # Such as: @4 = gpu::gemm[alpha=1](a,b,@3) -> bf16_type, {256, 256}, {256, 1}
-_INSTRUCTION = re.compile(r"^(\S+) = ([\w:@]+).*?(?:\((\S+?),\S+\))? -> (\w+)_type", re.MULTILINE)
+_INSTRUCTION = re.compile(r"^(\S+) = ([\w:@]+)(.*?)(?:\((\S+?),\S+\))? -> (\w+)_type", re.MULTILINE)
+
+
+class Route(NamedTuple):
+    """Where a product went. It is empty if MIGraphX generated a kernel itself."""
+
+    library: str = ""
+    dtype: str = ""
+    """The inputs' datatype there."""
+    compute: str = ""
+    """The 16-bit type in which the library was asked to add, if it was."""
 
 
 class Product:
@@ -50,20 +61,18 @@ class Product:
         options = self._make("compile_options_create")
         self._call("program_compile", self._program, self._make("target_create", b"gpu"), options)
 
-    def route(self) -> tuple[str, str]:
-        """Return the library that the product was given to, and its inputs' datatype there.
-
-        Both are empty if MIGraphX generated a kernel itself. A failed compile has a route too.
-        """
+    def route(self) -> Route:
+        """Read the route from the compiled program. A failed compile has a route too."""
         self._call("program_print", self._program)
         instructions = _INSTRUCTION.findall(self._gpu.printed())
-        types = {name: kind for name, _, _, kind in instructions}
-        for _, operator, first_input, _ in instructions:
+        types = {name: kind for name, *_, kind in instructions}
+        for _, operator, attributes, first_input, _ in instructions:
             if operator in _LIBRARY_OF:
                 given = types[first_input]
                 dtype = next((name for name in _TYPES if _TYPES[name][1] == given), given)
-                return _LIBRARY_OF[operator], dtype
-        return "", ""
+                is_narrow = "compute_fp32=0" in attributes and dtype in ("fp16", "bf16")
+                return Route(_LIBRARY_OF[operator], dtype, dtype if is_narrow else "")
+        return Route()
 
     def run(self, out: DeviceArray) -> None:
         parameters = self._make("program_parameters_create")
