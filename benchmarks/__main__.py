@@ -6,7 +6,7 @@ import sys
 
 import benchmarks
 
-NOT_BENCHMARKS = {"__main__", "rows"}
+NOT_BENCHMARKS = {"__main__", "rows", "virtual"}
 
 
 def main() -> None:

@@ -8,17 +8,16 @@ import json
 import os
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from benchmarks import virtual
 from benchmarks.rows import Row
 
 TARGETS = ("gfx950", "gfx1151")
 INTERPRETER = "interpreter"
-_REPEATS = 3
 
 
 def _work() -> Iterator[tuple[str, Any, tuple[int, ...], list[Any], dict[str, int], Any]]:
@@ -47,51 +46,26 @@ def _work() -> Iterator[tuple[str, Any, tuple[int, ...], list[Any], dict[str, in
         yield name, kernels.matmul, grid, [a, b, 0 * answer, size, size], tiles, answer
 
 
-def _cpu_seconds(action: Callable[[], object]) -> float:
-    start = time.process_time()
-    action()
-    return time.process_time() - start
-
-
 def _side(name: str) -> dict[str, float]:
     if name == INTERPRETER:
         import torch
 
         place, fetch = torch.from_numpy, torch.Tensor.numpy
     else:
-        place, fetch = _virtual_device(name)
+        from gfxmatrix.harness.triton import driver
+
+        virtual.use_virtual_device(name)
+        driver.activate()
+        place, fetch = virtual.place, virtual.DeviceArray.read
     times = {}
     for work, kernel, grid, values, constants, answer in _work():
         given = [place(value) if isinstance(value, np.ndarray) else value for value in values]
         launch = lambda: kernel[grid](*given, **constants)  # noqa: B023, E731
         launch()
-        times[work] = min(_cpu_seconds(launch) for _ in range(_REPEATS))
+        times[work] = virtual.least_cpu_seconds(launch)
         out = [each for each in given if not isinstance(each, int)][-1]
         np.testing.assert_allclose(fetch(out), answer, rtol=1e-3, atol=1e-4 * answer.max())
     return times
-
-
-def _virtual_device(target: str) -> tuple[Any, Any]:
-    from pathlib import Path
-
-    from gfxmatrix.harness.rocm import hip
-    from gfxmatrix.harness.rocm.installation import HIP, find_installation
-    from gfxmatrix.harness.triton import driver as triton_driver
-    from gfxmatrix.harness.virtual.environment import device_variables
-    from gfxmatrix.harness.worker.arrays import DeviceArray
-    from gfxmatrix.matrix.targets import known_targets
-
-    journal = Path(os.devnull)
-    os.environ |= device_variables(known_targets()[target], target, find_installation(), journal)
-    hip.bind(HIP, Path(os.environ["TRITON_LIBHIP_PATH"]))
-    triton_driver.activate()
-
-    def place(values: Any) -> DeviceArray:
-        array = DeviceArray(values.shape, values.dtype)
-        array.write(values)
-        return array
-
-    return place, DeviceArray.read
 
 
 def _times(side: str) -> dict[str, float]:

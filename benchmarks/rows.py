@@ -9,6 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 GFXMATRIX = [sys.executable, "-m", "gfxmatrix"]
+RED_OR_GREEN = (0, 1)
 STACK = [ROOT / "scripts/rocm-stack", "run", "7.2"]
 
 

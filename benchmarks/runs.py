@@ -6,9 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.rows import GFXMATRIX, ROOT, STACK, Row, seconds
-
-RED_OR_GREEN = (0, 1)
+from benchmarks.rows import GFXMATRIX, RED_OR_GREEN, ROOT, STACK, Row, seconds
 
 
 def measure() -> list[Row]:
@@ -38,7 +36,7 @@ def measure() -> list[Row]:
     cold, warm = _cold_and_again([*tox, "--"])
     return [
         *rows,
-        Row("`tox -e gfx950`, cold", cold, "budget", 60, 1),
+        Row("`tox -e gfx950`, cold", cold, "budget", 20, 1),
         Row("`tox -e gfx950`, warm", warm, "budget", 10, 1),
     ]
 

@@ -1,5 +1,7 @@
 /* Gives launches to the emulator's machine, which is a library of its own. */
 #include <dlfcn.h>
+#include <setjmp.h>
+#include <signal.h>
 
 #include "runtime.h"
 
@@ -52,6 +54,29 @@ static uint64_t next_seed(const Launch *launch) {
   return mixed(mixed(kind, &count, sizeof count), chosen, strlen(chosen));
 }
 
+static _Thread_local sigjmp_buf *after_a_crash;
+static struct sigaction programs_handler;
+static int has_crashed;
+
+static void on_crash(int signal) {
+  if (after_a_crash) siglongjmp(*after_a_crash, 1);
+  sigaction(signal, &programs_handler, NULL); /* another thread's, which now faults again */
+}
+
+/* A crash of the emulator is no verdict on the kernel. After one, we trust it with nothing more. */
+static Status execute_guarded(Launch *launch) {
+  sigjmp_buf after;
+  volatile Status status = NOT_MODELLED;
+  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_crash}, &programs_handler);
+  if (sigsetjmp(after, 1)) has_crashed = 1;
+  after_a_crash = &after;
+  if (has_crashed) snprintf(launch->message, sizeof launch->message, "the emulator crashed");
+  else status = ((__typeof(gfxmatrix_execute) *)dlsym(machine, "gfxmatrix_execute"))(launch);
+  after_a_crash = NULL;
+  sigaction(SIGSEGV, &programs_handler, NULL);
+  return status;
+}
+
 static Status run(Launch *launch) {
   const char *path = getenv("GFXMATRIX_MACHINE");
   if (!machine && !(path && (machine = dlopen(path, RTLD_NOW)))) {
@@ -63,7 +88,7 @@ static Status run(Launch *launch) {
   launch->work_limit = work_limit();
   launch->seed = next_seed(launch);
   launch->host = host_calls();
-  Status status = ((__typeof(gfxmatrix_execute) *)dlsym(machine, "gfxmatrix_execute"))(launch);
+  Status status = execute_guarded(launch);
   size_t used = strlen(launch->message);
   if (status == TRAP && *failed_assertion())
     snprintf(launch->message + used, sizeof launch->message - used, ": %s", failed_assertion());
@@ -82,5 +107,5 @@ int execute(Launch *launch, const KernelFacts *kernel, void **pointers, void **e
 }
 
 void forget_translations(Code *code) {
-  if (machine) ((__typeof(gfxmatrix_forget) *)dlsym(machine, "gfxmatrix_forget"))(code);
+  if (machine && !has_crashed) ((__typeof(gfxmatrix_forget) *)dlsym(machine, "gfxmatrix_forget"))(code);
 }

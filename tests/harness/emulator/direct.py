@@ -4,6 +4,7 @@ import ctypes as c
 import os
 import shutil
 import tempfile
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -79,6 +80,17 @@ def run(code, kernel, grid, block, *arguments, lds=0, threads=None, **environmen
     [event] = journal.events()
     if event.kind != "executed":
         raise {"recorded": NotModelled, "fault": Fault}[event.kind](event.detail)
+
+
+@contextmanager
+def fresh(code, size):
+    """The bytes of a new allocation."""
+    runtime, _, variables = _device(code.target)
+    address = c.c_void_p()
+    with mock.patch.dict(os.environ, variables):
+        assert runtime.hipMalloc(c.byref(address), c.c_size_t(size)) == 0
+        yield np.frombuffer((c.c_uint8 * size).from_address(address.value), np.uint8)
+        runtime.hipFree(address)
 
 
 def restart_seeds(code):

@@ -1,12 +1,14 @@
 """Races, missing waits and fresh memory. Each fault is planted, and has a twin that passes."""
 
+import ctypes
+import mmap
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.harness.emulator.direct import Fault, NotModelled, compiled, restart_seeds, run
+from tests.harness.emulator.direct import Fault, NotModelled, compiled, fresh, restart_seeds, run
 
 SOURCE = Path(__file__).with_name("hazards.hip")
 every_target = pytest.mark.parametrize("target", ["gfx950", "gfx1201"])
@@ -105,6 +107,23 @@ def test_a_copy_to_lds_must_be_waited_for_before_the_barrier():
 @every_target
 def test_lds_scratch_and_registers_start_as_poison(target):
     assert launch(target, "fresh_memory", n=5)[:3] == [-1] * 3
+
+
+@pytest.mark.parametrize("size", [1, 4097, 9 << 20])
+def test_an_allocation_starts_as_poison_even_where_memory_is_used_again(size):
+    for _ in range(2):
+        with fresh(code("gfx950"), size) as memory:
+            assert (memory == 0xFF).all()
+            memory[:] = 0
+
+
+def test_a_crash_of_the_emulator_is_no_verdict_on_the_kernel():
+    unused_by_other_tests = "gfx1103"
+    pages = np.frombuffer(mmap.mmap(-1, 4096), np.int32)
+    ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data), 4096, 0)
+    for out in pages, np.zeros(1024, np.int32):
+        with pytest.raises(NotModelled, match="the emulator crashed"):
+            run(code(unused_by_other_tests), "fill", 1, 64, out, 1)
 
 
 def test_workgroups_interleave_in_an_order_that_varies_and_repeats():

@@ -56,6 +56,13 @@ def test_pass__queries():
     torch.cuda.synchronize()
 
 
+def test_pass__fresh_tensors_hold_poison():
+    like = torch.zeros(1 << 20, device="cuda")
+    made = [torch.empty(3, device="cuda"), torch.empty_like(like), like.new_empty(5, 7)]
+    assert all(tensor.isnan().all() for tensor in made)
+    launch()
+
+
 def test_pass__placement():
     host = torch.ones(3)
     device = host.cuda()
