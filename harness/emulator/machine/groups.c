@@ -71,7 +71,9 @@ void start_group(Run *run, Group *group, u64 number) {
   group->made_atomic = group->is_waiting = group->is_out_of_turn = false;
   group->is_watched = group->wave_count > 1 && run->trial == AS_USUAL;
   memset(group->recent_reads, 0xff, sizeof group->recent_reads);
-  memset(group->lds, 0xff, run->lds_bytes);  // a float that was never written is a NaN
+  // A float that was never written is a NaN. A maximum passes over those, so in every other
+  // workgroup it is a huge number.
+  memset(group->lds, group->number % 2 ? 0x7f : 0xff, run->lds_bytes);
   for (u64 thread = 0; run->fixed_private_bytes && thread < most_threads; thread++)
     memset(group->scratch + thread * run->private_bytes, 0xff, run->fixed_private_bytes);
   for (u32 n = 0; n < group->wave_count; n++) start_wave(group, n, size);
@@ -87,8 +89,12 @@ static Trial order_of_waves(const Group *group) {
 
 // Which wave wins an atomic is left to chance on a GPU too, and a result may depend on it. So a
 // trial makes the atomics that change memory in the order that they first had.
+static bool keeps_order_of_atomics(const Run *run) {
+  return run->trial == WAVES_REVERSED || run->trial == WAVES_IN_STEP;
+}
+
 const Ticket *next_ticket(const Run *run) {
-  bool applies = run->trial >= WAVES_REVERSED && run->next_atomic < run->atomic_count;
+  bool applies = keeps_order_of_atomics(run) && run->next_atomic < run->atomic_count;
   return applies ? run->atomics + run->next_atomic : NULL;
 }
 
@@ -98,7 +104,7 @@ static bool has_next_ticket(const Wave *w) {
 }
 
 bool may_make_atomic(Wave *w) {
-  bool may = w->group->run->trial < WAVES_REVERSED || w->may_overtake || has_next_ticket(w);
+  bool may = !keeps_order_of_atomics(w->group->run) || w->may_overtake || has_next_ticket(w);
   w->may_overtake = false;
   return may;
 }
@@ -135,10 +141,10 @@ typedef enum { HAS_MORE_TO_DO, REACHED_BARRIER, AWAITS_OTHER_GROUP } Progress;
 static Progress run_waves(Group *group) {
   Trial order = order_of_waves(group);
   u32 tickets = group->run->next_atomic;
-  bool any_ready = false;
+  bool any_ready = false, is_reversed = order == WAVES_REVERSED || order == ATOMICS_REVERSED;
   Wave *lowest_held = NULL;
   for (u32 n = 0; n < group->wave_count; n++) {
-    Wave *w = group->waves[order == WAVES_REVERSED ? group->wave_count - 1 - n : n];
+    Wave *w = group->waves[is_reversed ? group->wave_count - 1 - n : n];
     if (w->state == AT_BARRIER || w->state == ENDED) continue;
     run_wave(w, order);
     any_ready |= w->state == READY;

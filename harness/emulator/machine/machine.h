@@ -66,6 +66,7 @@ typedef struct {
   u32 lane, other_wave;
   u64 offset;  // in LDS, or the number of the register or the inactive lane
   bool is_in_lds, writes;
+  bool is_store_before_atomics;  // such as the first value of a counter that other waves add to
   // add_suspect fills in the rest.
   const Op *found_by;
   u32 wave, group_id[3], barriers;
@@ -73,7 +74,15 @@ typedef struct {
 } Suspect;
 
 // The ways of running a grid. From LOADS_LATE on, every load ends as late as the waits allow.
-typedef enum { AS_USUAL, INACTIVE_LANES_GARBLED, LOADS_LATE, WAVES_REVERSED, WAVES_IN_STEP } Trial;
+typedef enum {
+  AS_USUAL,
+  INACTIVE_LANES_GARBLED,
+  LOADS_LATE,
+  LOADS_LATE_OVER_ZEROS,  // poison can pass for the real value, as a flag or in a comparison
+  WAVES_REVERSED,
+  WAVES_IN_STEP,
+  ATOMICS_REVERSED,  // the waves are reversed, and their atomics do not keep their first order
+} Trial;
 
 // Which wave made an atomic.
 typedef struct {

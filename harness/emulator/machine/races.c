@@ -101,15 +101,27 @@ INLINE Slot *slot_of(u64 granule) {
   }
 }
 
+// A store that follows an atomic of its own wave may be the release of a lock.
+static bool is_store_before_atomics(const Group *group, const Access *store, const Access *atomic) {
+  if (!store->changed || store->is_atomic || !atomic->is_atomic) return false;
+  for (const Access *earlier = group->accesses; earlier < store; earlier++)
+    if (earlier->wave == store->wave && earlier->is_atomic) return false;
+  return true;
+}
+
 static void suspect_race(Group *group, const Access *access, u32 lane, u64 address) {
   Wave *w = group->waves[access->wave];
   bool is_in_lds = address - (u64)group->lds < group->run->lds_bytes;
   for (const Access *other = group->accesses; other < group->accesses + group->access_count; other++)
     if (other->wave != access->wave && !(other->is_atomic && access->is_atomic))
-      LANES_IN(l, other->changed)
-        if (address - other->base - other->offsets[l] < other->size)
-          return add_suspect(w, access->op, (Suspect){RACE, *access->op, *other->op, lane, .other_wave = other->wave,
-                                                      .offset = address - (u64)group->lds, is_in_lds, access->writes});
+      LANES_IN(l, other->changed) {
+        if (address - other->base - other->offsets[l] >= other->size) continue;
+        Suspect suspect = {RACE, *access->op, *other->op, lane, .other_wave = other->wave,
+                           .offset = address - (u64)group->lds, is_in_lds, access->writes};
+        suspect.is_store_before_atomics = is_store_before_atomics(group, access, other) ||
+                                          is_store_before_atomics(group, other, access);
+        return add_suspect(w, access->op, suspect);
+      }
 }
 
 // Compares some lanes of an access with the table, and if they changed memory, enters them.

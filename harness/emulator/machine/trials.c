@@ -47,13 +47,22 @@ static const Suspect *try(Run *run, Trial trial, Status kind) {
   return first;
 }
 
+// The other trials keep atomics in order, and with them any store that comes before one.
+static const Suspect *try_stores_before_atomics(Run *run) {
+  for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++)
+    if (s->is_store_before_atomics && changes_the_result(run, ATOMICS_REVERSED, s)) return s;
+  return NULL;
+}
+
 Status try_suspects(Run *run) {
   if (!run->suspect_count && !run->may_have_missed_races) return EXECUTED;
   keep_results(run);
   run->usual_work = run->work;
   const Suspect *guilty = try(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE)
                               ?: try(run, LOADS_LATE, MISSING_WAIT)
-                              ?: try(run, WAVES_REVERSED, RACE) ?: try(run, WAVES_IN_STEP, RACE);
+                              ?: try(run, LOADS_LATE_OVER_ZEROS, MISSING_WAIT)
+                              ?: try(run, WAVES_REVERSED, RACE) ?: try(run, WAVES_IN_STEP, RACE)
+                              ?: try_stores_before_atomics(run);
   restore_results(run);
   run->trial = AS_USUAL;
   if (guilty) describe_suspect(run, guilty);

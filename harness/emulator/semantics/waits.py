@@ -62,6 +62,9 @@ def _counter(b: Builder, instruction: Instruction) -> Counter | None:
 
 def count_as_pending(b: Builder, instruction: Instruction) -> None:
     """Add the instruction, which has just been translated, to its counter if it has one."""
+    if instruction.name.startswith("flat_") and b.processor.generation >= 10:
+        # It could be an access to LDS, so it also takes a place in that counter's order.
+        b.emit(Machine.ISSUE, 0, 0, Counter.LDS, k=_MOST_PENDING)
     counter = _counter(b, instruction)
     if counter is None:
         return

@@ -64,6 +64,36 @@ KERNEL(read_after_atomic) {
   MISSING(__syncthreads());
   out[tid] = *(volatile int *)&count;
 }
+KERNEL(atomic_after_write) {
+  __shared__ int count;
+  if (tid == 0) count = 0;
+  MISSING(__syncthreads());
+  atomicAdd(&count, 1);
+  __syncthreads();
+  out[tid] = count;
+}
+KERNEL(lock_with_a_plain_release) {
+  __shared__ int lock, order;
+  if (tid == 0) lock = order = 0;
+  __syncthreads();
+  if (tid % 64 == 0) {
+    while (atomicCAS(&lock, 0, 1)) {}
+    __threadfence_block();
+    order = 100 * order + tid + 1;
+    __threadfence_block();
+    *(volatile int *)&lock = 0;
+  }
+  __syncthreads();
+  out[0] = order != 0, out[1] = order;
+}
+KERNEL(maximum_of_unwritten_slots) {
+  __shared__ float slots[4];
+  if (tid < 2) slots[tid] = tid;
+  __syncthreads();
+  float most = 0;
+  for (int slot = 0; slot < n; slot++) most = fmaxf(most, slots[slot]);
+  out[blockIdx.x] = most <= 1;
+}
 KERNEL(neighbouring_bytes) {
   __shared__ volatile char bytes[128];
 #ifdef FIXED
@@ -81,6 +111,23 @@ KERNEL(early_use_of_a_load) {
   asm volatile("" MISSING(WAIT_FOR_LOADS) "v_xor_b32 %0, 1, %0" : "+v"(value));  // at: the use
   out[tid] = value;
 }
+KERNEL(early_test_of_a_flag) {
+  int value;
+  asm volatile(GLOBAL_LOAD " %0, %1, off\n" MISSING(WAIT_FOR_LOADS) : "=v"(value) : "v"(out + 129));
+  out[tid] = value != 0;
+}
+#ifdef __GFX12__
+KERNEL(early_read_behind_a_flat_load) {
+  __shared__ volatile int shared[128];
+  shared[tid] = tid;
+  __syncthreads();
+  int value, unused;
+  asm volatile("ds_load_b32 %0, %2\n" MISSING("flat_load_b32 %1, %3\n") "s_wait_dscnt 1\n"
+               "v_xor_b32 %0, 1, %0\n" WAIT_FOR_LOADS WAIT_FOR_LDS
+               : "=&v"(value), "=&v"(unused) : "v"(4 * tid), "v"(out + 128));
+  out[tid] = value;
+}
+#endif
 KERNEL(the_wrong_counter) {
   __shared__ volatile int shared[128];
   shared[tid] = tid;

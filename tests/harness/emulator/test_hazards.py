@@ -52,6 +52,7 @@ def test_a_race_names_both_lines_both_waves_and_the_cure(target, blocks):
         ("two_writes", "writes global memory", 2),
         ("lost_update", "LDS at offset 0", 2),
         ("read_after_atomic", "reads LDS", sum(range(128))),
+        ("atomic_after_write", "writes LDS", 128),
         ("neighbouring_bytes", "writes LDS", 0),
     ],
 )
@@ -68,6 +69,7 @@ def test_each_kind_of_race(target, kernel, words, right):
         ("the_same_value", 0),
         ("thrown_away", 7),
         ("ordered_by_a_flag", 7),
+        ("lock_with_a_plain_release", 1),
         ("shortcut_beside_a_queue", 127),
     ],
 )
@@ -96,6 +98,21 @@ def test_a_missing_wait_names_the_use_the_load_and_the_cure(target):
         launch(target, "the_wrong_counter")
     for kernel in "early_use_of_a_load", "the_wrong_counter":
         assert launch(target, kernel, fixed=True)[:128] == [n ^ 1 for n in range(128)]
+
+
+@pytest.mark.parametrize(
+    ("target", "kernel"),
+    [("gfx950", "early_test_of_a_flag"), ("gfx1201", "early_read_behind_a_flat_load")],
+)
+def test_less_obvious_waits(target, kernel):
+    with pytest.raises(Fault, match="before it has waited"):
+        launch(target, kernel)
+    assert launch(target, kernel, fixed=True)[0] == 1
+
+
+def test_a_maximum_does_not_pass_over_the_poison_of_every_workgroup():
+    assert launch("gfx950", "maximum_of_unwritten_slots", grid=2, n=2)[:2] == [1, 1]
+    assert launch("gfx950", "maximum_of_unwritten_slots", grid=2, n=4)[:2] != [1, 1]
 
 
 def test_a_copy_to_lds_must_be_waited_for_before_the_barrier():
