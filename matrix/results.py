@@ -86,7 +86,9 @@ class Result(Case, kw_only=True, omit_defaults=True, gc=False):
     versions: dict[str, str] = {}
     library_path: str = ""
     fingerprint: str = ""
-    """A digest of the builds and the test's file. `--resume` copies only where it is the same."""
+    """A digest of the builds and the settings. `--resume` copies only where it is the same."""
+    inputs: dict[str, str] = {}
+    """A digest of each of the user's files that this case was the first in its worker to read."""
     answered_at: datetime | None = None
     """For a result that `--resume` copied: when the run that gave it started."""
     reproduce: str = ""

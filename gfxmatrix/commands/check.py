@@ -55,7 +55,6 @@ def command(
     from gfxmatrix.harness.tools.check.request import Check
     from gfxmatrix.harness.tools.check.runner import run_on_each
     from gfxmatrix.matrix.expansion import Selection, selected_stacks, selected_targets
-    from gfxmatrix.matrix.expectations import Expectations
 
     loaded, selection = load_local_matrix(matrix), Selection(targets=selectors, stacks=stacks)
     given = [f"--{k}={v}" for k, v in {"matrix": matrix, "timeout": timeout}.items() if v]
@@ -72,7 +71,7 @@ def command(
     cache.trim()
     header = make_header([case.id for case in cases], placements, loaded, selectors)
     least = Evidence(require) if require else None
-    recorder = Recorder(out, header, Expectations(loaded.expectations), least)
+    recorder = Recorder(out, header, loaded, least)
     click.echo(f"gfxmatrix: {describe(header.devices)}")
     try:
         run_on_each(check, cases, loaded, recorder)

@@ -21,6 +21,8 @@ from gfxmatrix.matrix.targets import Target
 PREFIX = b"\x1egfxmatrix:"
 # Follows the worker's output on standard error, which a launcher can deliver late.
 FLUSHED = b"\x1egfxmatrix:flushed\n"
+WORKER_PLUGIN = "gfxmatrix-worker"
+"""The name of the pytest plugin that only a worker's session has."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Fields(Notes, total=False):
     exception: str
     location: str
     fingerprint: str
+    inputs: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,19 @@ class Step(NamedTuple):
     """The library that this step loads, if that is all that it does."""
 
 
+class Node(NamedTuple):
+    """How a worker's pytest finds a test."""
+
+    folder: str
+    words: tuple[str, ...]
+    """The controller's command line, as it was given in `folder`."""
+    file: str
+    name: str
+    """The node id, without its file and its case."""
+    following: tuple[str, str] | None
+    """The file and name of this worker's next test, if it has one."""
+
+
 @dataclass
 class Call:
     """A test function for a worker to run."""
@@ -105,12 +121,13 @@ class Call:
     """The function also gets `gpu` if it takes it."""
     library_modules: dict[str, str] = field(default_factory=dict)
     fatal_steps: dict[str, Ending] = field(default_factory=dict)
-    environment: dict[str, str | None] = field(default_factory=dict)
-    """What the test's fixtures changed. None removes a variable."""
-    folder: str = ""
-    """The working folder, if a fixture changed it."""
-    patches: list[tuple[str, str, Any]] = field(default_factory=list)
-    """The module, name and value of each attribute that a fixture replaced."""
+    node: Node | None = None
+    """If set, the worker's own pytest runs the test, with its fixtures and parameters."""
+
+    @property
+    def runs_users_code(self) -> bool:
+        library = self.library_modules.get(self.case.library, self.module)
+        return not (self.module.startswith("gfxmatrix.") and library.startswith("gfxmatrix."))
 
 
 def encode(message: object) -> bytes:

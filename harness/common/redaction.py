@@ -21,27 +21,45 @@ HIDDEN = "***"
 _SHORTEST = 8  # hiding "1" or "true" everywhere would only garble messages
 _LONG_PIECE = 16  # a shorter run of small letters is too likely to be an ordinary word
 _PLAIN = re.compile(r"[a-z_./:\s-]*")
+_SHORTEST_PASSWORD = 4
 _SECRET_VARIABLE = re.compile(
-    r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|KEY|AUTH(?!OR)|(^|_)(PAT|PASS)(_|$)|_PWD$", re.I
+    r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|KEY|AUTH(?!OR)|WEBHOOK|COOKIE"
+    r"|(^|_)(PAT|PASS|JWT|DSN)(_|$)|_PWD$",
+    re.I,
 )
-# An option's name must end with one of these, so that --max-tokens keeps its value.
-_SECRET_WORD = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|key)"
+# A name must end with one of these, so that --max-tokens keeps its value.
+_SURE_WORD = (
+    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private)[_-]?key)"
+)
+_SECRET_WORD = rf"(?:{_SURE_WORD}|key|(?<![a-z])(?:auth|jwt|cookie)|(?<=--)(?:pass|pwd))"
 _SECRET_OPTION = re.compile(rf"[\w.-]*{_SECRET_WORD}", re.I)
+_SURE_NAME = re.compile(rf"[\w.-]*(?:{_SURE_WORD}|[_-]pass|[_-]pwd)", re.I)
+_ORDINARY = re.compile(r"[a-z]+|(?i:true|false|none|null)")
 _VALUE = r"""(?!['"]?\*\*\*)('[^'\n]+'|"[^"\n]+"|[^\s'"]+)"""
+_QUOTED = r"""(?!\\?['"]\*\*\*)('[^'\n]+'|\\?"[^"\n]+")"""
 _SHAPES = re.compile(
     # In each alternative, the one group is the secret.
     r"://(?!\*\*\*)([^/\s]{1,256})@"
     r"|((?:gh[pousr]_|github_pat_|hf_)(?=[a-z_]*[A-Z0-9])[A-Za-z0-9_]{30,255})"
+    r"|\b((?:sk-|glpat-|xox[abprs]-|pypi-)(?=[a-z_-]{0,40}[A-Z])[\w-]{20,255})"
+    r"|\b(eyJ[\w-]{8,2048}\.eyJ[\w.-]{8,})"
     rf"|(?i:(?<![\w-])--[\w-]{{0,40}}{_SECRET_WORD}(?:=| (?!-))){_VALUE}"
+    r"|(?<![\w-])--(?:proxy-)?user[= ]['\"]?[^\s:]{1,64}:(?!\*\*\*|\d+\b)([^\s'\"]+)"
     rf"|(?i:api_?key|_token|password|_secret)={_VALUE}"
     rf"|(?:_KEY|TOKEN|SECRET)={_VALUE}"
+    r"|(?i:[?&](?:[\w-]{0,20}signature|sig|token|key))=(?!\*\*\*)([^\s'\"&]+)"
+    # An entry of a dictionary, or an assignment.
+    rf"""|(?i:{_SURE_WORD})(?:\\?['"]: ?| = ){_QUOTED}"""
     r"|(?i:authorization)['\"]?: ['\"]?(?:Bearer|Basic|token) (?!\*\*\*)([^\s'\"]+)"
+    r"|(?i:-api-key|-token|cookie): (?!\*\*\*)([^\n'\"]+)"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:[\w+/=\s]|\\n)+)"
 )
 # Every shape has one of these, in some letter case. Looking for them first is much quicker.
 _HINTS = re.compile(
-    r"://|gh[pousr]_|github_pat_|hf_|token|secret|pass|credential|key|authorization"
+    r"://|gh[pousr]_|github_pat_|hf_|token|secret|pass|credential|key|auth"
+    r"|sk-|glpat-|xox|pypi-|eyj|jwt|cookie|--pwd|-user|sig=|signature="
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _Value = TypeVar("_Value")
 
 
@@ -49,15 +67,27 @@ class Redactor:
     """Hides the secrets of an environment and a command line, and text shaped like a secret."""
 
     def __init__(self, environment: Mapping[str, str], words: Sequence[str] = ()) -> None:
-        named = [(k, v) for k, v in environment.items() if _SECRET_VARIABLE.search(k)]
         self._names: dict[str, str] = {}
         """For each spelling of a secret, the variable or option that holds it."""
         self._pieces: set[str] = set()
-        for name, value in sorted([*named, *_in_options(words)]):
+        self._known: set[tuple[str, str]] = set()
+        self._whole = re.compile("(?!)")
+        self.learn(environment, words)
+
+    def learn(self, environment: Mapping[str, str], words: Sequence[str] = ()) -> bool:
+        """Hide these secrets too, from now on. Return whether any is new."""
+        found = {*secret_variables(environment).items(), *_in_options(words)}
+        if not (new := found - self._known):
+            return False
+        self._known |= new
+        for name, value in sorted(new):
             if len(value) >= _SHORTEST:
                 self._learn(name, value)
+            elif _is_short_password(name, value):
+                self._names.setdefault(value, name)
         longest_first = sorted(self._names, key=len, reverse=True)
-        self._whole = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self._whole = re.compile("|".join(map(_pattern, longest_first)) or "(?!)")
+        return True
 
     def _learn(self, name: str, value: str) -> None:
         # Such a variable says where the secret is. Other paths share parts of it.
@@ -70,6 +100,8 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """Return the text without secrets, or pieces of them that a program has cut or wrapped."""
+        if "\x1b" in text:  # a colour can begin in the middle of a secret
+            text = _COLOUR.sub("", text)
         if self._names:
             text = _hide(text, [*(m.span() for m in self._whole.finditer(text)), *self._runs(text)])
         if _HINTS.search(text.lower()):
@@ -84,7 +116,7 @@ class Redactor:
         A secret gives way to the name of its variable, so the id outlasts a change of its value.
         With `distinct`, one that has no variable gives way to a short digest.
         """
-        if len(text) < _SHORTEST and text.isascii():
+        if len(text) < _SHORTEST_PASSWORD and text.isascii():
             return text
 
         def stand_in(secret: str) -> str:
@@ -125,7 +157,7 @@ class Redactor:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
-            return {self._deep(key): self._deep(one) for key, one in value.items()}
+            return {self._deep(key): self._entry(key, one) for key, one in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self._deep, value))
         if isinstance(value, msgspec.Struct):
@@ -133,6 +165,10 @@ class Redactor:
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             return type(value)(**self._values(vars(value)))
         return value
+
+    def _entry(self, key: object, value: Any) -> Any:
+        is_secret = isinstance(value, str) and _SURE_NAME.fullmatch(str(key))
+        return HIDDEN if is_secret else self._deep(value)
 
     def _values(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {key: self._deep(one) for key, one in fields.items()}
@@ -150,9 +186,34 @@ def printable(text: object) -> str:
     return str(text).encode(errors="replace").decode()
 
 
+def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the secrets of an environment by name. Of a URL, only the password is one."""
+    secrets = {}
+    for name, value in environment.items():
+        if _SECRET_VARIABLE.search(name):
+            secrets[name] = value
+        if "://" in value and (found := re.search(r"://[^/\s:]*:([^/\s]+)@", value)):
+            secrets[f"{name}_PASSWORD"] = unquote(found[1])
+    return secrets
+
+
+def _is_short_password(name: str, value: str) -> bool:
+    """Return whether to hide a short value. An ordinary word would show by its gaps."""
+    is_long_enough = len(value) >= _SHORTEST_PASSWORD
+    return is_long_enough and bool(_SURE_NAME.fullmatch(name)) and not _ORDINARY.fullmatch(value)
+
+
+def _pattern(spelling: str) -> str:
+    """A short secret counts only as a whole word."""
+    escaped = re.escape(spelling)
+    return escaped if len(spelling) >= _SHORTEST else rf"(?<![^\W_]){escaped}(?![^\W_])"
+
+
 def _in_options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Yield the secrets of `--api-key VALUE`, `--api-key=VALUE` and `API_KEY=VALUE`."""
     for word, following in zip(words, [*words[1:], ""], strict=False):
+        if word in ("-u", "--user") and re.fullmatch(r"[^:]+:(?!\d+$).+", following):
+            yield "password", following.partition(":")[2]  # a container's is a number
         name, equals, value = word.partition("=")
         if _SECRET_OPTION.fullmatch(name) and (equals or name.startswith("-")):
             if equals or not following.startswith("-"):

@@ -9,6 +9,9 @@ from typing import Any
 
 from gfxmatrix.matrix.errors import UsageError, unknown
 
+PACKAGE = Path(__file__).parents[2]
+"""The folder of gfxmatrix itself. All other code is a user's."""
+
 
 def split_reference(reference: str) -> tuple[str, str]:
     """Return the file or module, and the name in it."""

@@ -8,7 +8,6 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import pluggy
 
 from ..common.process import changed_environment
@@ -17,9 +16,10 @@ from ..judge.observation import End
 from ..judge.xfail import Xfail
 from ..rocm import launch_log
 from ..virtual.controls import restart_seeds
-from ..virtual.journal import VARIABLE, Event, JournalReader, Kind, append, note, parse
+from ..virtual.journal import VARIABLE, Kind, note
 from .protocol import TestEnd, settings
 from .site.sitecustomize import own_line
+from .unexecuted import UnexecutedKernels
 
 _hook = pluggy.HookimplMarker("pytest")
 _IN_A_TEST = "GFXMATRIX_IN_TEST"
@@ -35,6 +35,7 @@ def install() -> None:
 def pytest_configure(config: Any) -> None:
     if _IN_A_TEST not in os.environ:
         config.pluginmanager.register(_Tests())
+        config.pluginmanager.register(UnexecutedKernels())
 
 
 class _Tests:
@@ -44,13 +45,12 @@ class _Tests:
         self._variables: dict[str, str] = {}
         self._launches: launch_log.LogFiles | None = None
         self._end = TestEnd(End.SUCCEEDED)
-        self._unexecuted: dict[str, Event] = {}
         # The command may have secrets that the controller lacks, as from a .env file.
         self._redactor = Redactor(os.environ, sys.argv)
 
     @_hook(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        self._redactor = Redactor(os.environ, sys.argv)  # the tests' files may have set more
+        self._redactor.learn(os.environ)  # the tests' files may have set more
         if only := settings().only_test:
             items[:] = [item for item in items if self._name(item) == only]
 
@@ -62,10 +62,8 @@ class _Tests:
             note(Kind.TEST_END, "", TestEnd(End.SKIPPED, text=reason))
         elif report.failed:
             text = self._redactor.text(report.longreprtext)
-            errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
-            summary = f"it cannot be collected: {(errors or [text])[-1]}"
             note(Kind.TEST_START, self._name(report))
-            note(Kind.TEST_END, "", TestEnd(End.BROKEN, text=summary, native=text))
+            note(Kind.TEST_END, "", TestEnd(End.BROKEN, text=collection_error(text), native=text))
 
     def pytest_collection_finish(self, session: Any) -> None:
         if not session.config.option.collectonly:
@@ -80,9 +78,6 @@ class _Tests:
                 self._launches.read_new()  # these came before the test
             note(Kind.TEST_START, self._name(item))
             restart_seeds()
-            for name in getattr(item, "fixturenames", ()):
-                if name in self._unexecuted:
-                    append(self._unexecuted[name])
             result = yield
             for kernel in self._launches.read_new()[0] if self._launches else ():
                 note(Kind.LAUNCHED, kernel, "logged")
@@ -90,24 +85,11 @@ class _Tests:
             note(Kind.TEST_END, "", self._redactor.deep(self._end))
             return result
 
-    @_hook(wrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
-        """Remember a shared fixture's unexecuted kernel, since later tests get its output too."""
-        if fixturedef.scope == "function":
-            return (yield)
-        journal = JournalReader(Path(os.environ[VARIABLE]), from_end=True)
-        value = yield
-        self._unexecuted.pop(fixturedef.argname, None)
-        for event in parse(journal.new_lines()):
-            if event.kind is Kind.RECORDED:
-                inherited = msgspec.structs.replace(event, kind=Kind.INHERITED)
-                self._unexecuted.setdefault(fixturedef.argname, inherited)
-        return value
-
     @_hook(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, Any]:
         report = yield
         if caught := call.excinfo:  # on the report, which pytest-forked makes in another process
+            self._redactor.learn(os.environ)  # before a fixture takes its secret back
             texts = caught.typename, caught.value, own_line(caught.tb)
             report.gfxmatrix_error = [printable(text) for text in texts]
         return report
@@ -132,6 +114,12 @@ class _Tests:
             patterns = f"{own}_*", f"{log.name}_{os.getpid()}"
             self._launches = launch_log.LogFiles(log.parent, *patterns)
         return variables
+
+
+def collection_error(report: str) -> str:
+    """Return the line of pytest's report that says why a file cannot be collected."""
+    errors = [line[1:].strip() for line in report.splitlines() if line.startswith("E ")]
+    return f"it cannot be collected: {(errors or [report])[-1]}"
 
 
 def _end_of(report: Any) -> TestEnd:

@@ -10,6 +10,7 @@ import pytest
 
 from gfxmatrix.matrix.cases import Case
 
+from ..common.messages import WORKER_PLUGIN
 from ..common.options import DEFAULT_OUT, FRESH, REQUIRABLE, SELECTORS, SETTINGS
 from .collection import MARKER, Collection
 from .recording import Recording
@@ -40,6 +41,8 @@ def pytest_configure(config: pytest.Config) -> None:
         f"{MARKER}(targets=None, dtypes=None, library='triton'): run this test in a worker "
         "process, once for each AMD GPU target and datatype.",
     )
+    if config.pluginmanager.has_plugin(WORKER_PLUGIN):
+        return
     request = Request(config)
     config.pluginmanager.register(Collection(request), "gfxmatrix-collection")
     config.pluginmanager.register(Running(request), "gfxmatrix-running")
@@ -58,7 +61,7 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> Generator[None, int,
 
 @pytest.fixture
 def gpu() -> None:
-    """The `gfxmatrix.Device`. It exists only in the worker, where the test function runs."""
+    """The `gfxmatrix.Device`. It exists only in a worker, whose own fixture replaces this one."""
 
 
 @pytest.fixture

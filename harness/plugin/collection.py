@@ -37,9 +37,13 @@ def case_id_of(node_id: str) -> str | None:
     return _of_own_test(case_from_id(found[2]), node_id).id
 
 
+def without_case(node_id: str) -> str:
+    """Return the node id that the test would have without gfxmatrix."""
+    return _CASE_IN_NODE_ID.sub(lambda found: "]" if found[1] == "-" else "", node_id)
+
+
 def _of_own_test(case: Case, node_id: str) -> Case:
-    test = _CASE_IN_NODE_ID.sub(lambda found: "]" if found[1] == "-" else "", node_id)
-    test = _redactor().name(test)
+    test = _redactor().name(without_case(node_id))
     return make_case(case.suite, case.target, case.library, case.dtype, {"test": test}, case.stack)
 
 

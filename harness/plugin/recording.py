@@ -1,7 +1,5 @@
 """In the controller: the record, the reports, the lines about devices, and the exit code."""
 
-import itertools
-import re
 import signal
 import sys
 import threading
@@ -11,8 +9,7 @@ from typing import Any
 import msgspec
 import pytest
 
-from gfxmatrix.matrix.cases import Case, case_from_id, make_case
-from gfxmatrix.matrix.dtypes import NO_DTYPE
+from gfxmatrix.matrix.cases import Case, case_from_id
 from gfxmatrix.matrix.errors import ExitCode
 from gfxmatrix.matrix.expansion import every_case, gemm_notes
 from gfxmatrix.matrix.expectations import Expectations
@@ -22,13 +19,15 @@ from gfxmatrix.matrix.results import Result, silent_targets, unanswered
 from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
 from ..common import cache
+from ..common.failures import RunnerFaultError
 from ..hardware.placement import describe
 from ..run.recorder import Recorder, make_header
-from .collection import CASE, DEFAULT_LIBRARY, MARKER, case_id_of
+from ..run.results import fault_result
+from .collection import CASE, case_id_of
 from .request import Request, usage_errors
 from .running import LINES
+from .uncollected import UncollectedFiles
 
-_MARK = re.compile(rf"""mark\.{MARKER}\b(?:\([^)]*?library ?= ?["'](\w+))?""")
 # Other tests in the session can fail it too. Any other status of pytest's means a broken run.
 _CODES: dict[int, ExitCode] = {0: ExitCode.AS_EXPECTED, 1: ExitCode.UNEXPECTED}
 
@@ -41,7 +40,7 @@ class Recording:
         self._recorder: Recorder | None = None
         self._silent: list[str] = []
         self._ran_a_test = False
-        self._skipped_files: dict[str, str] = {}
+        self._uncollected = UncollectedFiles(request)
         self._restore_sigterm: Any = None
 
     @pytest.hookimpl(tryfirst=True)
@@ -55,8 +54,7 @@ class Recording:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """Stop at a file that cannot be collected. xdist would go on without its cases."""
         request = self._request
-        if report.skipped and isinstance(report.longrepr, tuple):
-            self._skipped_files[report.nodeid] = report.longrepr[2].removeprefix("Skipped: ")
+        self._uncollected.note(report)
         if (
             report.failed
             and request.is_explicit
@@ -91,8 +89,8 @@ class Recording:
                 *gemm_notes(request.matrix, request.selection),
             ]
             cache.trim()
-            out, expectations = request.options.gfx_out, Expectations(request.matrix.expectations)
-            self._recorder = Recorder(request.path(out), header, expectations, request.require)
+            out = request.path(request.options.gfx_out)
+            self._recorder = Recorder(out, header, request.matrix, request.require)
         for case in left_out:
             self._recorder.add(unanswered(case, Cause.DESELECTED))
         if threading.current_thread() is threading.main_thread():
@@ -130,9 +128,15 @@ class Recording:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        request = self._request
+        of_files = self._uncollected.results(
+            self._recorder.header.planned if self._recorder else ()
+        )
+        is_whole = request.is_explicit and not (request.options.keyword or request.options.markexpr)
+        if not self._recorder and is_whole and session.exitstatus in _CODES:
+            self._begin([result.id for result in of_files])
         if self._restore_sigterm is not None:
             signal.signal(signal.SIGTERM, self._restore_sigterm)
-        request = self._request
         if not self._recorder:
             if (
                 session.exitstatus == 0
@@ -141,30 +145,14 @@ class Recording:
             ):
                 self._silent, session.exitstatus = request.targets, int(ExitCode.RUNNER_FAULT)
             return
-        for result in self._of_skipped_files(self._recorder.header.planned):
+        for result in of_files:
             self._recorder.add(result)
-        empty = self._targets_with_no_case()
-        least = (
-            ExitCode.RUNNER_FAULT
-            if empty
-            else _CODES.get(session.exitstatus, ExitCode.RUNNER_FAULT)
-        )
+        if empty := self._targets_with_no_case():  # in the record, so that a report is red too
+            fault = RunnerFaultError("no_case", f"there is no case for {', '.join(empty)}")
+            self._recorder.add(fault_result(fault, empty[0]))
+        least = _CODES.get(session.exitstatus, ExitCode.RUNNER_FAULT)
         session.exitstatus = int(self._recorder.finish(least))
-        self._silent = silent_targets(self._recorder.results) + empty
-
-    def _of_skipped_files(self, planned: Sequence[str]) -> Iterable[Result]:
-        """Yield a result for each file of marked tests that skipped itself as it was imported.
-
-        Its tests were never collected, and would look to a report as if they had been deleted.
-        """
-        for name, reason in self._skipped_files.items():
-            file = self._request.config.rootpath / name
-            source = file.read_text(errors="replace") if file.is_file() else ""
-            libraries = {one or DEFAULT_LIBRARY for one in _MARK.findall(source)}
-            places = {(case.target, case.stack) for case in map(case_from_id, planned)}
-            for (target, stack), library in itertools.product(sorted(places), sorted(libraries)):
-                case = make_case(OWN_TESTS, target, library, NO_DTYPE, {"test": name}, stack)
-                yield unanswered(case, Cause.SKIPPED, f"skipped: {reason}")
+        self._silent = list(dict.fromkeys(silent_targets(self._recorder.results) + empty))
 
     def _targets_with_no_case(self) -> list[str]:
         """Return the targets that were named, and for which there is nothing to run."""

@@ -4,7 +4,8 @@ import os
 import shlex
 import sys
 from collections.abc import Generator
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -13,23 +14,24 @@ from _pytest.skipping import xfailed_key
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.outcomes import UNEXPECTED, WORKING, Outcome, Verdict
-from gfxmatrix.matrix.record import read_record
 from gfxmatrix.matrix.results import Result
 from gfxmatrix.matrix.vocabulary import OWN_TESTS
 
-from ..common.messages import Call
+from ..common.messages import Call, Node
 from ..common.redaction import Redactor
+from ..common.user_code import PACKAGE
 from ..inject.site.sitecustomize import own_line
 from ..judge.observation import End, Observation
 from ..judge.rules import judge
 from ..judge.xfail import Xfail, apply_xfail
 from ..run.executor import Executor
 from ..run.results import to_result
-from .collection import CASE, MARKER
-from .fixtures import Fixtures
+from ..run.resume import Resumed
+from .collection import CASE, MARKER, without_case
 from .request import Request, option_prefix
 
 RESULT = pytest.StashKey[Result]()
+_OUR_FIXTURES = {"case", "gpu", "target", "dtype"}
 LINES = "gfxmatrix_lines"
 """The attribute of a report that carries lines for the record. xdist passes text through."""
 
@@ -40,10 +42,17 @@ class Running:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._executor: Executor | None = None
-        self._fixtures = Fixtures()
+        self._next: pytest.Item | None = None
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, nextitem: pytest.Item | None) -> None:
+        self._next = nextitem
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        """Fail a marked test that got no case, which would else pass here, on no target."""
+        """Leave fixtures to the worker. Fail a marked test with no case, which would pass here."""
+        if _needs_pytest(item):
+            item.setup = lambda: None  # type: ignore[method-assign]
         is_marked = isinstance(item, pytest.Function) and item.get_closest_marker(MARKER)
         if is_marked and CASE not in item.stash:
             pytest.fail("gfxmatrix cannot run a unittest.TestCase. Use `gfxmatrix check`.", False)
@@ -58,7 +67,7 @@ class Running:
             request.matrix, request.device, request.fresh, request.named_libraries
         )
         call = self._call(pyfuncitem, case)
-        result = self._executor.run(call, self._answered_before.get(case.id))
+        result = self._executor.run(call, self._resumed)
         if mark := _xfail(pyfuncitem, result):
             apply_xfail(result, mark)
         pyfuncitem.stash[RESULT] = result
@@ -93,13 +102,13 @@ class Running:
     def _outside_the_worker(
         self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
     ) -> Result:
-        """Return the result of a skip mark, a fixture's error, or an argument that cannot go."""
+        """Return the result of a skip mark, or of an error in one of pytest's hooks."""
         assert call.excinfo
         error, is_ours = call.excinfo.value, call.when == "call"
         if report.skipped:
             seen = Observation(End.SKIPPED, getattr(report, "wasxfail", None) or str(error))
         else:
-            summary = str(error) if is_ours else f"{_words_of(error)} (in its {call.when})"
+            summary = str(error) if is_ours else f"{error} (in its {call.when})"
             exception = "" if is_ours else call.excinfo.typename
             seen = Observation(End.BROKEN, summary, exception, own_line(call.excinfo.tb))
             seen.native = report.longreprtext
@@ -114,24 +123,22 @@ class Running:
         return Expectations(self._request.matrix.expectations)
 
     @cached_property
-    def _answered_before(self) -> dict[str, Result]:
-        """The answers that `--resume` may copy into this run's record, which is then whole."""
-        if not (given := self._request.options.gfx_resume):
-            return {}
-        record = read_record(self._request.path(given))
-        answers: dict[str, Result] = {}
-        for result in record.results:
-            result.answered_at = result.answered_at or record.header.started
-            # A case that a plugin repeated has several lines, and its failure stands.
-            if result.answered and (result.id not in answers or result.outcome not in WORKING):
-                answers[result.id] = result
-        return answers
+    def _resumed(self) -> Resumed | None:
+        given = self._request.options.gfx_resume
+        return Resumed(self._request.path(given)) if given else None
 
     def _call(self, item: pytest.Function, case: Case) -> Call:
         suite = self._request.matrix.vocabulary.suites.get(case.suite)
         name = f"{item.cls.__qualname__}.{item.originalname}" if item.cls else item.originalname
         call = Call(suite.tests if suite else str(item.path), name, case)
-        self._fixtures.add_to(call, item)
+        if _needs_pytest(item):
+            started, after = item.config.invocation_params, self._next
+            is_shared = after and _needs_pytest(after) and _worker_of(after) == _worker_of(item)
+            following = _place(after) if after and is_shared else None
+            call.node = Node(str(started.dir), started.args, *_place(item), following)
+        else:
+            values = item.funcargs | {"case": case}
+            call.arguments = {k: values[k] for k in item._fixtureinfo.argnames if k != "gpu"}
         return call
 
     def _reproduce(self, item: pytest.Item, result: Result) -> str:
@@ -153,6 +160,29 @@ class Running:
         return shlex.join(words)
 
 
+def _needs_pytest(item: pytest.Item) -> bool:
+    """Return whether a case is more than a call of a function, which is much quicker."""
+    if not isinstance(item, pytest.Function) or CASE not in item.stash:
+        return False
+    if item.stash[CASE].suite == OWN_TESTS:
+        return True
+    return not _OUR_FIXTURES.issuperset(item.fixturenames) and not _is_built_in(item.path)
+
+
+@cache
+def _is_built_in(file: Path) -> bool:
+    return file.resolve().parent == (PACKAGE / "suites").resolve()
+
+
+def _place(item: pytest.Item) -> tuple[str, str]:
+    return str(item.path), without_case(item.nodeid).partition("::")[2]
+
+
+def _worker_of(item: pytest.Item) -> tuple[str, str, str]:
+    case = item.stash[CASE]
+    return case.stack, case.target, case.library
+
+
 def _encoded(result: Result) -> str:
     try:
         return msgspec.json.encode(result).decode()
@@ -162,12 +192,6 @@ def _encoded(result: Result) -> str:
 
 def _teardown_outweighs(result: Result, report: pytest.TestReport) -> bool:
     return report.when == "teardown" and report.failed and result.verdict is not Verdict.REGRESSION
-
-
-def _words_of(error: BaseException) -> str:
-    if isinstance(error, pytest.FixtureLookupError):
-        return f"there is no fixture {error.argname!r}"
-    return str(error)
 
 
 def _xfail(item: pytest.Item, result: Result) -> Xfail | None:

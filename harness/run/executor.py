@@ -1,14 +1,9 @@
 """Runs cases one after another in workers, and decides who is to blame when one goes wrong."""
 
 import contextlib
-import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Container
-from functools import cache
-from pathlib import Path
-
-import msgspec
 
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.expectations import Expectations
@@ -19,9 +14,9 @@ from gfxmatrix.matrix.schema import Stack
 
 from ..common.failures import RunnerFaultError
 from ..common.messages import Call, Ending, Fields
-from ..common.variables import read_by_libraries
 from .answer_cache import AnswerCache
 from .results import blocked_by, fault_result, to_result
+from .resume import Resumed, fingerprint
 from .seat import Seat
 from .worker import Reply, Worker
 
@@ -47,18 +42,20 @@ class Executor:
         self._seat: Seat | None = None
         self._worker: Worker | None = None
         self._library = ""  # the one that the worker has loaded
-        self._variables: dict[str, str] = {}  # those that fixtures had set when it started
         self._fatal_steps: defaultdict[tuple[str, ...], dict[str, Ending]] = defaultdict(dict)
         self._faults: list[Result] = []
 
-    def run(self, call: Call, earlier: Result | None = None) -> Result:
-        """Return the case's result. `earlier` is used again if the same builds would answer."""
+    def run(self, call: Call, resumed: Resumed | None = None) -> Result:
+        """Return the case's result. An earlier answer is used again if nothing has changed."""
         start = time.perf_counter()
         call.library_modules = self._matrix.vocabulary.library_modules
         seat = self._choose_seat(call)
         try:
-            if earlier and self._still_holds(earlier, call, seat):
-                return msgspec.structs.replace(earlier, expected=self._expectations.of(earlier))
+            earlier = resumed.answer(call) if resumed else None
+            if resumed and earlier and self._still_holds(earlier, call, seat):
+                result = resumed.copy(earlier)
+                result.expected = self._expectations.of(result)
+                return result
             result = self._cached(call, seat) or self._on_a_healthy_device(call, seat)
             if self._deserves_another_try(result, seat):
                 # The failure stands either way: no retry turns a result green.
@@ -95,15 +92,13 @@ class Executor:
                 lambda f: self._report(f, case),
                 users_code=is_users,
             )
-        variables = read_by_libraries(call.environment)
         if (seat := self._seats[key]) is not self._seat:
             self.close()
             self._seat, target = seat, self._matrix.vocabulary.table[case.target]
             answers = AnswerCache(target, seat.stack, self._fresh, self._matrix.work_limit)
             self._answers = answers if seat.placement.virtual else None
-        elif self._library not in ("", case.library) or variables != self._variables:
-            self._end_worker()  # libraries read their variables once, as they load
-        self._variables = variables
+        elif self._library not in ("", case.library):
+            self._end_worker()
         return seat
 
     def _report(self, fault: RunnerFaultError, case: Case) -> None:
@@ -114,7 +109,13 @@ class Executor:
         if (earlier.device == "virtual") != seat.placement.virtual:
             return False
         self._worker = self._worker or seat.new_worker()
-        return earlier.fingerprint == _fingerprint(self._worker.fingerprint, call.module)
+        return earlier.fingerprint == self._fingerprint(self._worker, call)
+
+    def _fingerprint(self, worker: Worker, call: Call) -> str:
+        target, matrix = self._matrix.vocabulary.table[call.case.target], self._matrix
+        code = call.module, call.library_modules.get(call.case.library, "")
+        settings = (worker.fingerprint, target, matrix.work_limit, matrix.timeout, code)
+        return fingerprint(settings, call.runs_users_code)
 
     def _cached(self, call: Call, seat: Seat) -> Result | None:
         if not self._answers or not (ending := self._answers.get(call)):
@@ -172,7 +173,7 @@ class Executor:
     def _call(self, call: Call, seat: Seat) -> Reply:
         self._worker = self._worker or seat.new_worker()
         reply = self._worker.call(call, self._matrix.timeout)
-        reply.ending.fields["fingerprint"] = _fingerprint(self._worker.fingerprint, call.module)
+        reply.ending.fields["fingerprint"] = self._fingerprint(self._worker, call)
         if reply.died_in:
             self._end_worker()
         elif reply.ending.fields.get("cause") is not Cause.NOT_INSTALLED:
@@ -197,10 +198,3 @@ class Executor:
         if self._worker:
             self._worker.close()
         self._worker, self._library = None, ""
-
-
-@cache
-def _fingerprint(builds: str, module: str) -> str:
-    """Return a short digest of a worker's builds and of a user's file of tests."""
-    source = Path(module).read_bytes() if Path(module).is_file() else b""
-    return hashlib.sha256(builds.encode() + source).hexdigest()[:10]

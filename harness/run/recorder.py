@@ -25,10 +25,11 @@ from ..hardware.placement import Placement
 
 _PACKAGES = ("gfxmatrix", "triton", "torch", "numpy", "ziglang")
 _OTHER_NAMES = {"triton": ("pytorch-triton-rocm", "triton-rocm")}
+_VERDICTS = ("junit.xml", "summary.md", "annotations.txt")
 _MOST_NATIVE = 6000
 _FREE_TEXT = (
     *("message", "native", "reproduce", "details", "bench", "kernel", "library_path"),
-    *("location", "versions", "our_limit", "expected"),
+    *("location", "versions", "our_limit", "expected", "inputs"),
 )
 
 
@@ -79,9 +80,10 @@ class Recorder:
     """
 
     def __init__(
-        self, out: Path, header: Header, expectations: Expectations, require: Evidence | None = None
+        self, out: Path, header: Header, matrix: Matrix, require: Evidence | None = None
     ) -> None:
-        self._redactor = Redactor(os.environ, sys.argv)
+        launchers = [word for one in matrix.vocabulary.stacks.values() for word in one.launcher]
+        self._redactor = Redactor(os.environ, [*sys.argv, *launchers])
         self.out, self.header = out, self._redacted_header(header)
         self.results: list[Result] = []
         """Read back from the record by `finish`, so that a long run does not hold them twice."""
@@ -90,10 +92,12 @@ class Recorder:
         """The run's exit code, once it has finished."""
         self.trouble = ""
         """Why the record or the reports could not be written."""
-        self._expectations, self._require = expectations, require
+        self._expectations, self._require = Expectations(matrix.expectations), require
         self._faults_seen: set[object] = set()
         try:
             self._writer = RecordWriter(out, self.header)
+            for name in _VERDICTS:  # if this run is killed, an earlier one must not speak for it
+                (out / name).unlink(missing_ok=True)
         except OSError as error:
             if not is_bad_path(error):
                 raise
@@ -160,6 +164,7 @@ class Recorder:
             planned=[redactor.case_id(case_id) for case_id in header.planned],
             command=redactor.text(header.command),
             environment={k: redactor.variable(k, v) for k, v in header.environment.items()},
+            devices=redactor.deep(header.devices),
             warnings=redactor.deep(header.warnings),
         )
 

@@ -53,11 +53,12 @@ class Worker:
         self._sent_journal = b""
         self._lasting: list[Event] = []
         self._logs_launches = False
-        self._redactor = Redactor(os.environ, sys.argv)
-        self._changes: dict[str, str | None] = {}
+        self._redactor = Redactor(os.environ, [*sys.argv, *stack.launcher])
+        self._has_own_secrets = False
         usual = {name: os.environ.get(name, value) for name, value in _USUAL.items()}
         log = {} if setup.virtual else launch_log.variables()
-        changes = {**usual, **log, **NOT_INHERITED, **setup.environment}
+        # PYTHONOPTIMIZE would remove the tests' asserts.
+        changes = {**usual, **log, **NOT_INHERITED, "PYTHONOPTIMIZE": None, **setup.environment}
         journal = str(self._journal.path) if self._journal else ""
         first = replace(setup, environment=changes, journal=journal)
         self._channel = Channel(_WORKER, stack, changes, first)
@@ -69,6 +70,7 @@ class Worker:
         """Run a test, and judge it. After a reply with `died_in`, the worker is closed."""
         channel, deadline = self._channel, time.monotonic() + seconds
         notes, step, self._sent_journal = Fields(versions=dict(self._versions)), Step(), b""
+        self._inputs: dict[str, str] = {}
         channel.forget_output()
         if self._journal:
             self._journal.clear()
@@ -78,11 +80,15 @@ class Worker:
                 kind, content = channel.receive(deadline)
                 if kind == "returned":
                     seen = Observation(End.SUCCEEDED, notes=notes)
-                    return Reply(self._judged(call, seen, content))
+                    return Reply(self._judged(seen, content))
                 if kind == "ended":
-                    return Reply(self._judged(call, *content))
+                    return Reply(self._judged(*content))
                 if kind == "notes":
                     notes = content
+                elif kind == "inputs":
+                    self._inputs |= content
+                elif kind == "secrets":
+                    self._has_own_secrets |= self._redactor.learn(content)
                 elif kind == "step":
                     step = content
                 elif kind == "journal":
@@ -101,7 +107,7 @@ class Worker:
         seen.said = seen.native = printed.partition("\nExtension modules: ")[0]
         seen.notes, seen.loading = notes, step.loading
         seen.origin = Evidence.DISPATCHED if step.name else Evidence.NONE
-        ending = self._judged(call, seen, compared=False)
+        ending = self._judged(seen, compared=False)
         self.close()
         return Reply(ending, step)
 
@@ -110,13 +116,14 @@ class Worker:
         if self._journal:
             self._journal.close()
 
-    def _judged(self, call: Call, seen: Observation, compared: bool) -> Ending:
+    def _judged(self, seen: Observation, compared: bool) -> Ending:
         is_virtual = self._where is Where.VIRTUAL
         seen.events = self._journalled() if is_virtual else self._logged(compared)
         seen.where = self._where
-        if call.environment != self._changes:  # a fixture may have set a secret
-            self._changes, self._redactor = call.environment, Redactor(os.environ, sys.argv)
-        return judge(seen.redacted(self._redactor))
+        if self._has_own_secrets:  # the recorder, which redacts notes, does not know these
+            seen.notes = self._redactor.deep(seen.notes)
+        ending = judge(seen.redacted(self._redactor))
+        return ending.with_fields({"inputs": self._inputs}) if self._inputs else ending
 
     def _journalled(self) -> list[Event]:
         events = self._lasting + parse(

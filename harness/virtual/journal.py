@@ -48,6 +48,8 @@ class Kind(StrEnum):
     UNTRIED = auto()
     UNCAUGHT = auto()
     """An exception of the class `name` ended a process. `reason` is the user's own line."""
+    ENVIRONMENT = auto()
+    """A process ended with these variables, whose secrets its output may hold."""
     COLLECTED = auto()
     TEST_START = auto()
     TEST_END = auto()

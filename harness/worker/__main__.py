@@ -27,14 +27,15 @@ def main() -> None:
         journal = Journal(Path(setup.journal)) if setup.journal else kept_journal(controller)
 
     from ..judge.observation import End
-    from .calls import run_call
+    from .calls import Caller
     from .device import Device
     from .fingerprint import fingerprint
 
     device = Device(setup, controller, journal)
     controller.send("ready", (fingerprint(device.installation), dict(device.installation.versions)))
+    caller = Caller(device, controller)
     while call := controller.receive():
-        seen = run_call(call, device, setup.virtual)
+        seen = caller.run(call)
         if setup.virtual:
             controller.flush_output()
         else:

@@ -125,10 +125,19 @@ def compare(actual: Array, expected: Array, allowed: Array | float, name: str) -
 
     `allowed` is the largest absolute error of each element. A NaN is never within it.
     """
-    wanted = np.broadcast_to(np.asarray(expected, np.float64), actual.shape)
+    if not actual.size:
+        raise ValueError(f"the {name} is empty, so this check could not fail")
+    wide: Any = (
+        np.complex128 if np.iscomplexobj(actual) or np.iscomplexobj(expected) else np.float64
+    )
+    if actual.dtype.kind in "iu" and actual.itemsize == 8 and wide is np.float64:
+        wide = np.longdouble  # float64 cannot tell large integers apart
+    wanted = np.broadcast_to(np.asarray(expected, wide), actual.shape)
     with np.errstate(invalid="ignore"):
-        got = actual.astype(np.float64)
-        bad = ~((np.abs(got - wanted) <= allowed) | (got == wanted))
+        # NumPy would read the sentinel as True.
+        got = (actual.view(np.uint8) if actual.dtype == bool else actual).astype(wide)
+        # An error relative to an infinite reference is infinite too, and would allow anything.
+        bad = ~(((np.abs(got - wanted) <= allowed) & np.isfinite(wanted)) | (got == wanted))
     if not bad.any():
         return
     unwritten = np.count_nonzero(_is_sentinel(actual[bad]))
@@ -137,8 +146,11 @@ def compare(actual: Array, expected: Array, allowed: Array | float, name: str) -
         problem = f"{unwritten} of {actual.size} elements of the {name} were never written"
     else:
         problem = f"{np.count_nonzero(bad)} of {actual.size} elements of the {name} are wrong"
+    shown = [
+        str(one[first]) if wide is np.longdouble else f"{one[first]:.9g}" for one in (got, wanted)
+    ]
     raise CaseError(
         Outcome.WRONG_RESULT,
-        f"{problem}: at {list(first)}, {got[first]:.9g} should be {wanted[first]:.9g}",
+        f"{problem}: at {list(first)}, {shown[0]} should be {shown[1]}",
         wrong="unwritten" if unwritten else "inaccurate",
     )

@@ -5,7 +5,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
@@ -45,6 +45,7 @@ class Device(Observer):
 
     def __init__(self, setup: Setup, controller: Controller, journal: Journal | None) -> None:
         super().__init__(controller, journal)
+        self.is_virtual = setup.virtual
         self.target = setup.target
         self.target_id = setup.target_id
         self.installation = find_installation(setup.stack_path, self.target.name)
@@ -161,16 +162,21 @@ class Device(Observer):
         self.note(versions={"triton": triton.__version__}, library_path=triton.__path__[0])
 
     def load_tests(self, source: str) -> ModuleType:
-        """Import a module of tests. A user's gets Triton, and PyTorch's `cuda` device, unasked."""
-        is_users = not source.startswith("gfxmatrix.")
-        if is_users and self._journal and not self._has_stand_ins:
+        """Import a module of tests."""
+        with nullcontext() if source.startswith("gfxmatrix.") else self.importing_users_code():
+            module: ModuleType = load_module(source)
+        return module
+
+    @contextmanager
+    def importing_users_code(self) -> Iterator[None]:
+        """Give what is imported inside Triton, and PyTorch's `cuda` device, unasked."""
+        if self._journal and not self._has_stand_ins:
             self._has_stand_ins = True
             watch_this_process(self.target, self._journal.path)
-        module: ModuleType = load_module(source)
+        yield
         # With PyTorch on hardware, Triton's own driver must stay, to share PyTorch's stream.
-        if is_users and "triton" in sys.modules and (self._journal or "torch" not in sys.modules):
+        if "triton" in sys.modules and (self._journal or "torch" not in sys.modules):
             self.triton()
-        return module
 
     def hip_module(self, source: Path | str, flags: Sequence[str] = ()) -> "HipModule":
         """Return the kernels of a HIP file. A worker compiles and loads each file once."""

@@ -12,7 +12,7 @@ from gfxmatrix.matrix.outcomes import Cause, Outcome
 
 from ..common.failures import CaseError, LibraryError
 from ..common.messages import Controller, Ending, Fields, Notes, Step
-from ..virtual.journal import LAUNCHES, Event, Journal, Kind
+from ..virtual.journal import LAUNCHES, UNEXECUTED, Event, Journal
 
 _MOST_CAUSE = 400
 
@@ -69,7 +69,7 @@ class Observer:
     @property
     def executed(self) -> bool:
         """Whether every kernel of this case really ran, so that its numbers mean something."""
-        return not any(event.kind is Kind.RECORDED for event in self.events())
+        return not any(event.kind in UNEXECUTED for event in self.events())
 
     def printed(self) -> str:
         """Return what this process has printed in this case, native code included."""

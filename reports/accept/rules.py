@@ -18,7 +18,6 @@ from gfxmatrix.matrix.schema import Table
 from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
 from ..model.findings import title
-from ..model.partial import separating_rules
 from ..model.states import processor_of
 
 # These say that the night went wrong, and nothing about the case.
@@ -62,8 +61,8 @@ def listed_cases(results: Sequence[Result], matrix: Matrix) -> dict[str, Case]:
 def rules_for(chosen: Sequence[Result], others: Sequence[Case], matrix: Matrix) -> list[Table]:
     """Return few rules that expect what the chosen results did, and fit no other case.
 
-    Only the matrix can tell which other cases there are. Those that it cannot list, such as a
-    user's own tests, are named one by one.
+    That includes cases that are added later, so a rule leaves no axis open. Those that the matrix
+    cannot list, such as a user's own tests, are named one by one.
     """
     listed = listed_cases(chosen, matrix)
     places: dict[tuple[str, str, str], list[Case]] = {}
@@ -77,10 +76,7 @@ def rules_for(chosen: Sequence[Result], others: Sequence[Case], matrix: Matrix) 
     for group in groups.values():
         first, place = group[0], places[_place(group[0])]
         wanted = {case.id for case in group}
-        if first.id in listed:
-            candidates = _candidates(group, [case for case in place if case.id not in wanted])
-        else:
-            candidates = _by_name(group)
+        candidates = _by_value(group) if first.id in listed else _by_name(group)
         rules += [one | _expectation(first) for one in _exact(candidates, wanted, place, matrix)]
     return _joined(_joined(rules, "dtype"), "target")
 
@@ -137,19 +133,12 @@ def _by_name(group: Sequence[Case]) -> Iterator[Table]:
         yield _whole_place(group[0]) | typed | {axis: values if len(values) > 1 else values[0]}
 
 
-def _candidates(group: Sequence[Case], others: Sequence[Case]) -> Iterator[Table]:
-    """Yield conditions that might name the group, the widest first."""
-    first = group[0]
-    whole = _whole_place(first)
-    yield whole
-    for dtype in dict.fromkeys(case.dtype for case in group):
-        yield whole | {"dtype": dtype}
-        failing, working = (
-            [c for c in cases if (c.dtype, c.target, c.stack) == (dtype, first.target, first.stack)]
-            for cases in (group, others)
-        )
-        for rule in separating_rules(failing, working)[0]:
-            yield whole | {"dtype": dtype} | dict(rule)
+def _by_value(group: Sequence[Case]) -> list[Table]:
+    """Return conditions that give every axis its values, and whose combinations all occur."""
+    rules = [_whole_place(case) | {"dtype": case.dtype, **case.params} for case in group]
+    for axis in dict.fromkeys(axis for case in group for axis in case.params):
+        rules = _joined(rules, axis)
+    return rules
 
 
 def _joined(rules: Sequence[Table], key: str) -> list[Table]:

@@ -72,6 +72,8 @@ def read_junit(path: Path, stated: Stated, expectations: Expectations, hide: Red
         raise UsageError(f"{path} is not JUnit XML: {error}") from error
     # Before anything is cut or joined, which could leave a secret unrecognisable.
     for element in root.iter():
+        tag = element.tag.rpartition("}")[2]  # a failure is one in any namespace and letter case
+        element.tag = tag.lower() if tag.lower() in (*_PROBLEMS, "skipped") else tag
         if element.text and not element.text.isspace():
             element.text = hide.text(element.text)
         for key in element.attrib.keys() & {"message", "file", "hostname"}:

@@ -14,8 +14,9 @@ from gfxmatrix.matrix.results import Expected, Result, result_of, unanswered
 from ..model.text import one_line, shortened
 
 _PRINTED = (junitparser.SystemOut, junitparser.SystemErr)
-_FAILED = ("fail", "failed", "failure", "error")
-_NOT_RUN = ("notrun", "disabled", "skipped", "suppressed", "ignored")
+_FAILED = re.compile(r"fail|error|crash|abort|time.?out|timed|broken")
+_PASSED = {"", "run", "completed", "pass", "passed", "passing", "success", "successful", "ok"}
+_NOT_RUN = {"notrun", "disabled", "skip", "skipped", "suppressed", "ignored", "pending", "filtered"}
 # The first words of a failure's message in CTest, Catch2, pytest-timeout and pytest-xdist.
 _TIMED_OUT = re.compile(r"(Failed: )?Timeout\b")
 _CRASHED = re.compile(
@@ -47,7 +48,7 @@ class ImportedTest(junitparser.TestCase):
     @property
     def flakes(self) -> list[Any]:
         """Surefire's marks on a test that failed, and then passed when repeated."""
-        marks = (one for one in self._elem if one.tag in ("flakyFailure", "flakyError"))
+        marks = (one for one in self._elem if re.fullmatch("(flaky|rerun)(Failure|Error)", one.tag))
         return list(map(junitparser.Failure.fromelem, marks))
 
     @property
@@ -71,7 +72,9 @@ class ImportedTest(junitparser.TestCase):
 
     @property
     def has_failed(self) -> bool:
-        return bool(self.problems or self.states.intersection(_FAILED) or self.could_not_start)
+        is_counted = any(self._elem.get(name, "").strip("0") for name in ("failures", "errors"))
+        is_said = any(map(_FAILED.search, self.states))
+        return bool(self.problems or is_counted or is_said or self.could_not_start)
 
     @property
     def seconds(self) -> float:
@@ -94,6 +97,8 @@ def result_of_test(test: ImportedTest, case: Case, evidence: Evidence) -> Result
         return unanswered(case, Cause.SKIPPED, message)
     if test.states.intersection(_NOT_RUN):
         return unanswered(case, Cause.SKIPPED, "disabled or skipped")
+    if strange := test.states - _PASSED:
+        return unanswered(case, Cause.UNKNOWN, one_line(f"its status is {min(strange)!r}"))
     if not test.full_name:  # what pytest leaves of the test that an interrupt stopped
         return unanswered(case, Cause.INTERRUPTED)
     return result_of(case, Outcome.PASS, evidence=evidence, seconds=test.seconds)

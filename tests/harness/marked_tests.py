@@ -2,8 +2,12 @@
 
 import json
 import os
+import warnings
 from pathlib import Path
+from unittest import mock
 
+import acts
+import numpy as np
 import pytest
 from acts import work
 
@@ -30,8 +34,25 @@ def changes(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def unsendable_patch(monkeypatch):
-    monkeypatch.setattr(json, "__author__", lambda: None)
+def wrong_kernel():
+    with mock.patch(f"{__name__}.work", lambda gpu: acts.work(gpu, value=8)):
+        yield
+
+
+@pytest.fixture
+def problems():
+    found = []
+    yield found
+    assert not found
+
+
+@pytest.fixture
+def token(monkeypatch):
+    monkeypatch.setenv("OWN_TOKEN", "e3R4zzzz5555")
+
+
+class Skipped(Exception):
+    pass
 
 
 def test_pass__a_fixtures_changes_arrive(gpu, changes, monkeypatch):
@@ -63,12 +84,50 @@ def test_failed__missing_fixture(no_such_fixture):
     pass
 
 
-def test_failed__unsendable_fixture(gpu, capsys):
+def test_pass__with_capsys(gpu, capsys):
+    print("hello")
+    assert capsys.readouterr().out == "hello\n"
     work(gpu)
 
 
-def test_failed__unsendable_patch(gpu, unsendable_patch):
+def test_wrong_result__by_a_fixtures_mock(gpu, wrong_kernel):
     work(gpu)
+
+
+def test_failed__by_what_it_told_a_fixture(gpu, problems):
+    work(gpu)
+    problems.append("one")
+
+
+class TestWithSetup:
+    value = 7
+
+    def setup_method(self):
+        self.value = 8
+
+    def test_wrong_result__by_its_setup(self, gpu):
+        work(gpu, self.value)
+
+
+@pytest.mark.filterwarnings("error")
+def test_failed__by_a_warning(gpu):
+    work(gpu)
+    warnings.warn("overflow", stacklevel=1)
+
+
+def test_failed__by_an_error_that_is_named_like_a_skip():
+    raise Skipped
+
+
+def test_failed__with_a_fixtures_secret(gpu, token):
+    gpu.note(details={"sent": os.environ["OWN_TOKEN"]})
+    raise RuntimeError(os.environ["OWN_TOKEN"])
+
+
+def test_wrong_result__overruns_and_then_skips(gpu):
+    module = gpu.hip_module(Path(acts.__file__).with_suffix(".hip"))
+    module.launch("fill", 1, 64, gpu.output((32,), np.int32), 7, 64)
+    pytest.skip("too late")
 
 
 async def test_failed__async(gpu):

@@ -121,16 +121,17 @@ def test_odd_endings(project, monkeypatch):
     monkeypatch.setenv("SERVICE_KEY", "Q1w2\\e3R4t5Y6u7I8o9")
     ran = run_pytest(project, "test_odd.py", "--target", "gfx950")
     by_name = {one.params["test"].partition("::test_")[2]: one for one in ran.results}
-    assert (ran.code, len(by_name)) == (1, 14)
+    assert (ran.code, len(by_name)) == (1, 20)
     for name, result in by_name.items():
         assert (result.cause or result.outcome) == name.partition("__")[0], result.message
     assert {name for name, one in by_name.items() if one.verdict == "as_expected"} == {
         "pass__a_fixtures_changes_arrive",
         "pass__and_are_undone",
+        "pass__with_capsys",
         "wrong_result__expected_by_xfail",
     }
-    assert by_name["failed__in_setup"].location == "test_odd.py:15"
-    assert "`capsys`" in by_name["failed__unsendable_fixture"].message
+    assert by_name["failed__in_setup"].location == "test_odd.py:19"
+    assert "no fixture 'no_such_fixture'" in by_name["failed__missing_fixture"].message
     written = b"".join(path.read_bytes() for path in ran.out.rglob("*.*") if path.is_file())
     assert (b"Q1w2" in written, b"e3R4" in written) == (False, False)
 
@@ -197,3 +198,65 @@ def test_a_project_with_its_own_device_option_takes_the_prefixed_plugin(project)
     (result,) = ran.results
     again = run_pytest(project, *shlex.split(result.reproduce)[1:])
     assert [(one.id, one.outcome) for one in again.results] == [(result.id, "crash")]
+
+
+SHARED = """
+import os, pytest
+pytest_plugins = ["gfxmatrix"]
+
+@pytest.fixture(scope="session")
+def log():
+    print("setup", file=open("log", "a"))
+    yield
+    print("teardown", file=open("log", "a"))
+
+@pytest.fixture
+def value():
+    import helper
+    return helper.VALUE + int(open("more").read()) + int(os.environ.get("MORE", 0))
+"""
+USES_SHARED = """
+import acts, pytest
+@pytest.mark.gfxmatrix(library="hip", dtypes=["fp16", "fp32"])
+def test_it(gpu, log, value): acts.work(gpu, value)
+"""
+
+
+@pytest.fixture
+def shared(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/doubles"))
+    (tmp_path / "unit").mkdir()
+    files = {"conftest.py": SHARED, "helper.py": "VALUE = 7", "more": "0"}
+    files |= dict.fromkeys(["test_a.py", "unit/test_b.py"], USES_SHARED)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    return lambda *words: run_pytest(tmp_path, "--target=gfx950", *words)
+
+
+def test_resume_sees_what_a_test_imports_and_reads(shared, tmp_path, monkeypatch):
+    first = shared()
+    assert (first.code, (tmp_path / "log").read_text()) == (0, "setup\nteardown\n"), first.output
+    copied = shared("--resume", first.record.path).record
+    assert [bool(one.answered_at) for one in copied.results] == [True] * 4
+    assert {"helper.py", "more", "conftest.py"} <= copied.results[0].inputs.keys()
+    with monkeypatch.context() as patch:
+        patch.setenv("MORE", "1")
+        assert shared("--resume", copied.path).outcomes() == {"wrong_result"}
+    (tmp_path / "helper.py").write_text("VALUE = 77")
+    assert shared("--resume", copied.path).outcomes() == {"wrong_result"}
+
+
+def test_a_file_that_gives_no_tests_is_in_the_record(shared, tmp_path):
+    (tmp_path / "test_a.py").write_text(f"import absent{USES_SHARED}")
+    (tmp_path / "unit/test_b.py").write_text(
+        f"import pytest; pytest.importorskip('x'){USES_SHARED}"
+    )
+    (tmp_path / "test_c.py").write_text("def test_ordinary(): pass")
+    ran = shared("--continue-on-collection-errors")
+    said = [(one.params["test"], one.cause or one.outcome) for one in ran.results]
+    assert (ran.code, said) == (1, [("test_a.py", "failed"), ("unit/test_b.py", "skipped")])
+
+
+def test_a_required_target_without_a_test_is_in_the_record(project):
+    ran = run_pytest(project, "--target=gfx950,gfx1151", "--require=emulated", "-k", "is_skipped")
+    assert (ran.code, ran.where(suite="runner")[0].message) == (3, "there is no case for gfx950")

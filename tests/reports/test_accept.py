@@ -43,11 +43,24 @@ def test_one_cause_becomes_one_rule_and_the_file_is_kept(path):
             "suite": "resources",
             "library": "triton",
             "target": ["gfx1100", "gfx1151"],
+            "dtype": ["fp32", "fp16", "bf16"],
+            "kernel": "softmax",
+            "width": 1000,
+            "warps": [4, 8],
             "outcome": "crash",
             "reason": 'a "bug"\n',
         }
     ]
     assert path.read_text().startswith(MATRIX)
+
+
+@pytest.mark.parametrize("later", ["warps = [4, 8, 16]", "warps = [4, 8]\nwidth = [1000, 64]"])
+def test_a_case_that_is_added_later_is_not_accepted(path, later):
+    accept(path, lambda c: c.target == "gfx1100")
+    before = {case.id for case in expand(load_matrix(path))}
+    path.write_text(path.read_text().replace("warps = [4, 8]", later, 1))
+    new = [case for case in expand(load_matrix(path)) if case.id not in before]
+    assert set(covered(path, *new)) == {False}
 
 
 def test_an_axis_that_explains_the_failures_is_named(path):

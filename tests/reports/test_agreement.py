@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gfxmatrix.harness.run.recorder import Recorder
-from gfxmatrix.matrix.expectations import Expectations
+from gfxmatrix.matrix.file import load_matrix
 from gfxmatrix.matrix.outcomes import Cause
 from gfxmatrix.reports.formats.annotations import workflow_commands
 from gfxmatrix.reports.formats.badges import badges
@@ -19,6 +19,8 @@ from gfxmatrix.reports.model.board import board_of
 from gfxmatrix.reports.model.diff import Diff
 from gfxmatrix.reports.model.nights import in_memory
 from tests.reports.made_up import Site, cli, excuse, expected, record, report, result
+
+NO_RULES = load_matrix(None)
 
 GREEN = "#1a7f37"
 HARMLESS = {"skipped", "gpu_unused", "not_installed", "not_modelled", "too_large", "no_compiler"}
@@ -127,7 +129,7 @@ def test_a_run_agrees_with_its_reports_whatever_its_folder_holds(history):
     with tempfile.TemporaryDirectory() as name:
         out = Path(name)
         for night in history:
-            recorder = Recorder(out, record(*night).header, Expectations([]))
+            recorder = Recorder(out, record(*night).header, NO_RULES)
             for one in night:
                 recorder.add(one)
             code = recorder.finish()

@@ -1,5 +1,6 @@
 """Checks a user's program on one target after another, and records each result."""
 
+import os
 import signal
 import sys
 import time
@@ -15,6 +16,7 @@ from gfxmatrix.matrix.schema import Stack
 
 from ...common.failures import RunnerFaultError
 from ...common.messages import Ending
+from ...common.redaction import Redactor
 from ...inject.protocol import Settings
 from ...judge.observation import End, Observation, Where
 from ...judge.rules import judge
@@ -30,7 +32,7 @@ from .details import details_of
 from .job import Job, run_job
 from .request import Check
 from .results import PytestResults
-from .watching import Collected, CommandSeen, Output, Sighting, TestSeen
+from .watching import Collected, CommandSeen, Output, Secrets, Sighting, TestSeen
 
 
 def run_on_each(check: Check, cases: Sequence[Case], matrix: Matrix, recorder: Recorder) -> None:
@@ -57,6 +59,8 @@ class _TargetRun:
         self._check, self._case, self._recorder = check, case, recorder
         self._expectations = Expectations(matrix.expectations)
         stack = matrix.vocabulary.stacks.get(case.stack, Stack())
+        self._redactor = Redactor(os.environ, [*stack.launcher, *check.flags, *check.words])
+        """For text. Names keep to `check.redactor`, which learns nothing as the command runs."""
         self._seat = Seat(
             matrix,
             case.target,
@@ -148,6 +152,8 @@ class _TargetRun:
         if isinstance(sighting, Output):
             sys.stdout.buffer.write(sighting.data)
             sys.stdout.buffer.flush()
+        elif isinstance(sighting, Secrets):
+            self._redactor.learn(sighting.variables)
         elif isinstance(sighting, Collected):
             self._tests.collected |= dict.fromkeys(map(self._check.redactor.name, sighting.names))
         elif isinstance(sighting, TestSeen):
@@ -184,7 +190,7 @@ class _TargetRun:
 
     def _judged(self, seen: Observation, where: Where | None = None) -> Ending:
         seen.where = where or where_of(self._virtual, self._seat.stack)
-        seen = seen.redacted(self._check.redactor)
+        seen = seen.redacted(self._redactor)
         ending = judge(seen)
         if ending.outcome is Outcome.RUNNER_FAULT:
             self._report_fault(fault := RunnerFaultError("in_a_case", ending.message))

@@ -13,6 +13,7 @@ import msgspec
 from gfxmatrix.matrix.errors import UsageError
 
 from ...common.process import ProcessGroup, describe_exit, signal_of
+from ...common.redaction import secret_variables
 from ...inject.protocol import Journals, TestEnd
 from ...judge.observation import End, Observation
 from ...judge.xfail import Xfail
@@ -53,7 +54,13 @@ class CommandSeen(NamedTuple):
     only_compiled: bool = False
 
 
-Sighting = Output | Collected | TestSeen | CommandSeen
+class Secrets(NamedTuple):
+    """Secret variables that a process of the command had."""
+
+    variables: dict[str, str]
+
+
+Sighting = Output | Secrets | Collected | TestSeen | CommandSeen
 
 
 class Watch:
@@ -141,6 +148,9 @@ class Watch:
     def _take(self, path: Path, event: Event) -> None:
         if event.kind is Kind.COLLECTED:
             self._report(Collected(msgspec.json.decode(event.detail, type=list[str])))
+        elif event.kind is Kind.ENVIRONMENT:
+            variables = msgspec.json.decode(event.detail, type=dict[str, str])
+            self._report(Secrets(secret_variables(variables)))
         elif event.kind is Kind.TEST_START:
             self._tests[path] = event.name, []
             self._progress = time.monotonic()

@@ -18,10 +18,8 @@ Config = dict[str, Any]
 def read_tuning(path: Path, known: Collection[str]) -> tuple[dict[str, Config], list[str]]:
     """Return the configurations by their place in the file, and the keys that were left out.
 
-    `known` names the kernel's parameters and the compiler's options.
-
-        Tuning files also hold
-        keys for the launcher, which do not reach the compiler.
+    `known` names the kernel's parameters and the compiler's options. Tuning files also hold keys
+    for the launcher, which do not reach the compiler.
     """
     configs, ignored = {}, set()
     try:
@@ -32,6 +30,8 @@ def read_tuning(path: Path, known: Collection[str]) -> tuple[dict[str, Config], 
         tree = json.loads(data, object_pairs_hook=_object, parse_constant=_refuse)
         for place, entry in _entries(tree, (), known):
             label = "/".join(place) or "1"
+            while label in configs:  # a key can hold a slash too
+                label += "'"
             configs[label] = _config(label, entry, known)
             ignored |= entry.keys() - configs[label].keys()
     except OSError as error:
@@ -65,8 +65,12 @@ def _entries(
     if len(place) > MAX_DEPTH:
         raise RecursionError
     if isinstance(value, list):
-        for number, item in enumerate(value, start=1):
-            yield from _entries(item, (*place, str(number)), known)
+        found = [list(_entries(item, (*place, str(n)), known)) for n, item in enumerate(value, 1)]
+        for number, (item, entries) in enumerate(zip(value, found, strict=True), start=1):
+            if isinstance(item, dict) and item and not entries and any(found):
+                label = "/".join((*place, str(number)))
+                raise ValueError(f"entry {label} sets none of the kernel's parameters")
+            yield from entries
     elif isinstance(value, dict):
         if isinstance(value.get("kwargs"), dict):  # as triton.Config keeps them
             value = {key: item for key, item in value.items() if item is not None}
