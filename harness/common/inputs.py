@@ -71,4 +71,5 @@ class Inputs:
         except OSError:
             return False
         is_older = stat.S_ISREG(status.st_mode) and status.st_ctime < self._started
-        return is_older and not os.path.realpath(path).startswith(self._not_the_users)
+        names = path, os.path.realpath(path)
+        return is_older and not any(name.startswith(self._not_the_users) for name in names)

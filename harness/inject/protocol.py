@@ -50,6 +50,7 @@ def variables(settings: Settings, journal: Path) -> dict[str, str | None]:
     changes: dict[str, str | None] = {
         "GFXMATRIX_CHECK": msgspec.json.encode(settings).decode(),
         "GFXMATRIX_SITE": os.pathsep.join([sys.implementation.cache_tag, *packages]),
+        "GFXMATRIX_INHERITED": " ".join(os.environ),
         VARIABLE: str(journal),
         "PYTHONPATH": os.pathsep.join(filter(None, ours)),
         "PYTHONUNBUFFERED": "1",

@@ -47,15 +47,20 @@ class _Tests:
         self._end = TestEnd(End.SUCCEEDED)
         # The command may have secrets that the controller lacks, as from a .env file.
         self._redactor = Redactor(os.environ, sys.argv)
+        self._names = Redactor(os.environ, sys.argv)
+        """It learns nothing once the tests are collected, so that a test keeps its name."""
 
     @_hook(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        self._redactor.learn(os.environ)  # the tests' files may have set more
+        for redactor in self._redactor, self._names:
+            redactor.learn(os.environ)  # the tests' files may have set more
         if only := settings().only_test:
             items[:] = [item for item in items if self._name(item) == only]
 
     def pytest_collectreport(self, report: Any) -> None:
         """Note a file that skips itself, or cannot be imported, as a test of the file's name."""
+        if not report.passed:
+            self._redactor.learn(os.environ)
         if report.skipped:
             reason = self._redactor.text(report.longrepr[2]).removeprefix("Skipped: ")
             note(Kind.TEST_START, self._name(report))
@@ -101,7 +106,7 @@ class _Tests:
             self._end = _end_of(report)
 
     def _name(self, node: Any) -> str:
-        return self._redactor.name(node.nodeid)
+        return self._names.name(node.nodeid)
 
     def _start_journal(self) -> dict[str, str]:
         file, journal = tempfile.mkstemp(dir=os.path.dirname(os.environ[VARIABLE]))

@@ -1,6 +1,7 @@
 """Runs cases one after another in workers, and decides who is to blame when one goes wrong."""
 
 import contextlib
+import os
 import time
 from collections import defaultdict
 from collections.abc import Container
@@ -113,7 +114,8 @@ class Executor:
 
     def _fingerprint(self, worker: Worker, call: Call) -> str:
         target, matrix = self._matrix.vocabulary.table[call.case.target], self._matrix
-        code = call.module, call.library_modules.get(call.case.library, "")
+        modules = call.module, call.library_modules.get(call.case.library, "")
+        code = tuple(map(os.path.basename, modules))  # another checkout has other paths
         settings = (worker.fingerprint, target, matrix.work_limit, matrix.timeout, code)
         return fingerprint(settings, call.runs_users_code)
 

@@ -49,7 +49,7 @@ class Kind(StrEnum):
     UNCAUGHT = auto()
     """An exception of the class `name` ended a process. `reason` is the user's own line."""
     ENVIRONMENT = auto()
-    """A process ended with these variables, whose secrets its output may hold."""
+    """A process had these variables beyond the controller's. Its output may hold their secrets."""
     COLLECTED = auto()
     TEST_START = auto()
     TEST_END = auto()

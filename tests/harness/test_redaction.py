@@ -97,3 +97,41 @@ def test_ordinary_text_is_left_alone(tmp_path):
     (key := tmp_path / "id").touch()
     variables = {"SSH_KEY": str(key), "KEYRING": "keyring.backends.null", "PATH": "--tokenizer"}
     assert Redactor(variables, line.split()).text(line) == line
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "prog --user me:XYZ --auth XYZ --pass=XYZ",
+        "{'password': 'XYZ'}",
+        json.dumps('{"api_key": "XYZ"}'),
+        "secret = 'XYZ'",
+        "x-api-key: XYZ",
+        "Cookie: id=XYZ",
+        "https://host/a?x-amz-signature=XYZ&sig=XYZ",
+        "sk-proj-" + "XYZ1" * 8,
+        "eyJXYZXYZXYZ.eyJXYZXYZXYZ.XYZ",
+    ],
+)
+def test_secrets_that_no_variable_holds(line):
+    assert not capitals(Redactor({}).text(line))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "text", "wanted"),
+    [
+        ("DB_PASSWORD", "hunter2", "bad 'hunter2', hunter22", "bad '***', hunter22"),
+        ("DB_PASSWORD", "test", "a test", "a test"),
+        ("MAX_TOKENS", "4096", "needs 4096", "needs 4096"),
+        ("CACHE_KEY", "gfx950", "on gfx950", "on gfx950"),
+        ("DATABASE_URL", "db://me:XYZ%40XYZXY@host", "bad XYZ@XYZXY", "bad ***"),
+        ("A_TOKEN", "XYZ123XYZ", "XYZ\x1b[1m123\x1b[0mXYZ", "***"),
+    ],
+)
+def test_short_and_indirect_secrets(name, value, text, wanted):
+    assert Redactor({name: value}).text(text) == wanted
+
+
+def test_a_note_is_hidden_by_its_key():
+    notes = {"api_key": "XYZ", "sort_key": "m"}
+    assert Redactor({}).deep(notes) == notes | {"api_key": "***"}

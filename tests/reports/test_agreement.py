@@ -140,3 +140,10 @@ def test_a_run_agrees_with_its_reports_whatever_its_folder_holds(history):
         print_summary(recorder.results, recorder.header, terminal := io.StringIO())
         assert terminal.getvalue().splitlines()[-1].startswith("As expected") != red
         cli("report", recorder.path, "--out", out / "again", "--exit-code", exits=code)
+
+
+def test_a_run_that_never_finishes_leaves_no_earlier_verdict(tmp_path):
+    (tmp_path / "junit.xml").write_text("<testsuites/>")
+    recorder = Recorder(tmp_path, record().header, NO_RULES)
+    assert not (tmp_path / "junit.xml").exists()
+    recorder.finish()

@@ -284,3 +284,25 @@ def test_any_tree_is_read_or_refused_and_none_with_a_failure_is_green(children, 
     except UsageError:
         return
     assert exit_code(results) or not {"failure", "error"} & {one.tag for one in root.iter()}
+
+
+@pytest.mark.parametrize(
+    ("case", "code"),
+    [
+        ('status="run" result="completed">', 0),
+        ('status="run" result="timeout">', 1),
+        ('status="crashed">', 1),
+        ('failures="1">', 1),
+        ("><Failure/>", 1),
+        ('><x:failure xmlns:x="x"/>', 1),
+        ("><rerunFailure/>", 1),
+        ('result="interrupted">', 3),
+    ],
+)
+def test_only_what_says_that_it_passed_is_a_pass(tmp_path, case, code):
+    path = tmp_path / "a.xml"
+    path.write_text(
+        f'<testsuite><testcase name="a"/><testcase name="b" {case}</testcase></testsuite>'
+    )
+    stated = Stated("gfx950", Evidence.HARDWARE, "tests", "")
+    assert exit_code(read_junit(path, stated, Expectations([]), Redactor({})).results) == code

@@ -107,13 +107,18 @@ def watch_imports() -> None:
     sys.meta_path.insert(0, _AfterImport())
 
 
-def _note_environment() -> None:
-    """Tell the controller of secrets that it lacks, as from a .env file. The journal is private."""
-    import json
+def _note_new_variables(at_start: dict[str, str]) -> None:
+    """Tell the controller of variables that it lacks, as from a .env file. Some are secrets."""
+    known = os.environ.get("GFXMATRIX_INHERITED", "").split()
+    new = {
+        name: value.encode(errors="replace").decode()
+        for name, value in os.environ.items()
+        if (name not in known or value != at_start.get(name)) and not name.startswith("GFXMATRIX_")
+    }
+    if new and os.path.exists(os.environ.get("GFXMATRIX_JOURNAL", "")):
+        import json
 
-    if "GFXMATRIX_IN_TEST" not in os.environ and os.path.exists(os.getenv("GFXMATRIX_JOURNAL", "")):
-        variables = {k: v.encode(errors="replace").decode() for k, v in os.environ.items()}
-        _note("environment", "", json.dumps(variables, ensure_ascii=False), "")
+        _note("environment", "", json.dumps(new, ensure_ascii=False), "")
 
 
 def _note_uncaught_errors() -> None:
@@ -138,4 +143,4 @@ if __name__ == "sitecustomize":
     if "GFXMATRIX_CHECK" in os.environ:
         watch_imports()
         _note_uncaught_errors()
-        atexit.register(_note_environment)
+        atexit.register(_note_new_variables, dict(os.environ))

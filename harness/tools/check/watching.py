@@ -82,6 +82,7 @@ class Watch:
         self, command: Sequence[str], changes: Mapping[str, str | None], seconds: float
     ) -> None:
         """Run the command. It may take `seconds`, counted anew as each test starts or ends."""
+        self._report(Secrets(secret_variables(os.environ)))  # a container has its own
         status = self._run(command, changes, seconds)
         if self._log:
             kernels, fatal = self._log.read_new()

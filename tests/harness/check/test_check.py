@@ -304,3 +304,23 @@ def test_a_program_is_linked_again_when_its_library_changes(tmp_path):
         run([zig.executable(), "ar", "rcs", tmp_path / "libv.a", tmp_path / "v.o"])
         printed = check(tmp_path, "a.hip", options=["--flag=-L.", "--flag=-lv"], exits=1)
         assert f"exited with status {value}" in printed
+
+
+def test_a_kernel_left_unexecuted_by_an_import_counts_in_every_test(tmp_path):
+    source = SHARED_FIXTURE.partition("@pytest")[0]
+    source += "append(Event(Kind.RECORDED, 'big', reason='too_large'))\ndef test_it(): launch()"
+    (tmp_path / "test_a.py").write_text(source)
+    check(tmp_path, *PYTEST, exits=0)
+    assert {one.evidence for one in results(tmp_path)} == {"dispatched"}
+
+
+def test_secrets_that_a_launcher_or_the_program_sets_are_hidden(tmp_path):
+    launcher = '[stacks.s]\nlauncher = ["env", "A_TOKEN=QQ1234567890"]'
+    (tmp_path / "gfxmatrix.toml").write_text(launcher)
+    (tmp_path / "a.py").write_text(
+        "from os import environ as e\ne['B_KEY'] = 'QQ' * 9\nexit(e['A_TOKEN'] + ' ' + e['B_KEY'])"
+    )
+    check(tmp_path, sys.executable, "a.py", exits=1)
+    assert results(tmp_path)[0].message.endswith("*** ***")
+    (record,) = (tmp_path / "gfxmatrix-out/runs").iterdir()
+    assert "QQ" not in record.read_text()

@@ -45,6 +45,7 @@ def test_shapes_of_tuning_files(tmp_path, data, label, encoding):
         ('{"num_warps": "four"}', "must be a whole number"),
         ('{"BLOCK": 64,}', "line 1"),
         ('{"BLOCK": NaN}', "NaN is not a value"),
+        ('[{"BLOCK": 64}, {"TILE": 512}]', "entry 2 sets none"),
         ('{"M": 1}', "no object that sets"),
         ("[" * 40 + "]" * 40, "nested more than"),
         ("[" * 100_000, "nested more than"),
@@ -54,6 +55,11 @@ def test_shapes_of_tuning_files(tmp_path, data, label, encoding):
 def test_mistakes_are_named(tmp_path, text, cause):
     with pytest.raises(UsageError, match=cause):
         read(tmp_path, text)
+
+
+def test_entries_whose_places_read_alike_are_both_kept(tmp_path):
+    configs, _ = read(tmp_path, '{"a/b": {"BLOCK": 1}, "a": {"b": {"BLOCK": 2}}}')
+    assert [config["BLOCK"] for config in configs.values()] == [1, 2]
 
 
 KEYS = st.sampled_from([*KNOWN, "kwargs", "1", ""])
