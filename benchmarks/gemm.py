@@ -17,7 +17,7 @@ from benchmarks.rows import GFXMATRIX, ROOT, STACK, Row, seconds
 from gfxmatrix.harness.common.messages import Call, Setup
 from gfxmatrix.harness.run.worker import Worker
 from gfxmatrix.harness.virtual.journal import Journal
-from gfxmatrix.harness.worker.calls import run_call
+from gfxmatrix.harness.worker.calls import Caller
 from gfxmatrix.harness.worker.device import Device
 from gfxmatrix.matrix.expansion import Selection, expand
 from gfxmatrix.matrix.file import load_matrix
@@ -45,7 +45,7 @@ def _in_a_fork(setup: Setup, call: Call) -> None:
     if not os.fork():
         with contextlib.suppress(BaseException):
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-            run_call(call, Device(setup, _NoController(), Journal()), virtual=True)
+            Caller(Device(setup, _NoController(), Journal()), _NoController()).run(call)
         os._exit(0)
     os.wait()
 
