@@ -25,7 +25,9 @@ def inside(request, tmp_path):
 @pytest.mark.parametrize("library", ["rocblas", "hipblaslt"])
 def test_inspect_agrees_with_what_the_library_does(inside, tmp_path, library):
     grid = f'{{ library = "{library}", dtype = "fp16" }}'
-    (tmp_path / "gfxmatrix.toml").write_text(f'targets = "{TARGETS}"\ngrid.gemm = {grid}')
+    (tmp_path / "gfxmatrix.toml").write_text(
+        f'targets = "{TARGETS}"\nwork_limit = 1\ngrid.gemm = {grid}'
+    )
     inside(*GFXMATRIX, "run", "--device=virtual")
     results = read_record(next(tmp_path.glob("*/runs/*"))).results
     assert {result.outcome for result in results} == {"pass", "missing_kernels"}
