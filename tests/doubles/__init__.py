@@ -8,11 +8,16 @@ from gfxmatrix.harness.native.library import build_shared_library
 
 HERE = Path(__file__).parent
 CPU_BLAS = str(next(Path(np.__file__).parents[1].glob("numpy.libs/libscipy_openblas64_*")))
+_built = {}
 
 
 def build(source, library, link=()):
     library.parent.mkdir(parents=True, exist_ok=True)
-    build_shared_library([HERE / source], library, ["-D_GNU_SOURCE"], link)
+    key = source, library.name, *link
+    if key not in _built:
+        build_shared_library([HERE / source], library, ["-D_GNU_SOURCE"], link)
+        _built[key] = library.read_bytes()
+    library.write_bytes(_built[key])
 
 
 def misbehaving(acts, targets="gfx950", count=1, more=""):

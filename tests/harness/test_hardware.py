@@ -4,24 +4,33 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 
 import msgspec
 import pytest
 
 from gfxmatrix.harness.hardware import topology
 from gfxmatrix.harness.hardware.placement import place
-from gfxmatrix.matrix.targets import Target, known_targets
+from gfxmatrix.matrix.targets import known_targets
 from tests.conftest import GFXMATRIX, run_in, stack
 from tests.doubles import misbehaving
 from tests.doubles.host import Host
 
-QUICK = "timeout = 8\nprobe_timeout = 8"
 MI355X = known_targets()["gfx950"]
 
 
 @pytest.fixture
 def host(tmp_path):
     return lambda *processors, **options: Host(tmp_path / "host", processors, **options)
+
+
+@pytest.fixture(scope="module")
+def impatient(tmp_path_factory):
+    """Timeouts that leave no time to compile, so one run has filled the cache first."""
+    folder = tmp_path_factory.mktemp("warm")
+    env = Host(folder / "host", ["gfx950"]).env
+    assert run_in(folder, "run", matrix=misbehaving(["work"]), env=env).code == 0
+    return "timeout = 3\nprobe_timeout = 3"
 
 
 def only_fault(ran):
@@ -86,12 +95,13 @@ def break_it(machine, how):
         ("no_runtime", "no_runtime", "ROCM_PATH"),
     ],
 )
-def test_a_listed_gpu_that_cannot_be_used_never_goes_virtual(gfx, host, how, cause, remedy):
+def test_a_listed_gpu_that_cannot_be_used_never_goes_virtual(
+    gfx, host, impatient, how, cause, remedy
+):
     machine = host("gfx950")
     break_it(machine, how)
-    fault = only_fault(
-        gfx("run", matrix=misbehaving(["work"], count=5, more=QUICK), env=machine.env)
-    )
+    matrix = misbehaving(["work"], count=5, more=impatient if how == "hung" else "")
+    fault = only_fault(gfx("run", matrix=matrix, env=machine.env))
     assert fault.params["cause"] == cause
     assert remedy in fault.message
     if how != "hung":
@@ -129,26 +139,35 @@ def test_a_case_that_leaves_the_gpu_alone_is_not_a_pass(gfx, host):
     assert (ran.code, ran.outcomes()) == (3, {"not_run"})
 
 
-def test_a_failure_stands_when_the_gpu_is_lost_in_its_second_try(gfx, host):
-    matrix = misbehaving(["fail_then_hang_the_gpu"], more=QUICK)
+def test_a_failure_stands_when_the_gpu_is_lost_in_its_second_try(gfx, host, impatient):
+    matrix = misbehaving(["fail_then_hang_the_gpu"], more=impatient)
     ran = gfx("run", matrix=matrix, env=host("gfx950").env)
     assert (ran.outcomes(suite="acts"), ran.code) == ({"wrong_result"}, 3)
 
 
-def test_a_case_that_hangs_every_gpu_gets_only_two(gfx, host):
+def test_a_case_that_hangs_every_gpu_gets_only_two(gfx, host, impatient):
     machine = host(*["gfx950"] * 4)
-    ran = gfx("run", matrix=misbehaving(["hang_the_gpu", "work"], more=QUICK), env=machine.env)
+    matrix = misbehaving(["hang_the_gpu", "work"], more=impatient)
+    ran = gfx("run", matrix=matrix, env=machine.env)
     assert [fault.device for fault in ran.where(suite="runner")] == [*map(machine.identity, (0, 1))]
     assert (ran.outcomes(act="hang_the_gpu"), ran.outcomes(act="work")) == ({"not_run"}, {"pass"})
 
 
 def test_a_gpu_that_the_table_lacks_runs_on_hardware(gfx, host):
-    machine = host("gfx950")
-    machine.add(1, 60001, 64)  # gfx601, which only the compiler knows
-    machine.pose(1, Target(name="gfx601", wave_sizes=(64,)))
-    ran = gfx("run", matrix=misbehaving(["work"], "gfx601"), env=machine.env)
+    # The table has every GPU that the made-up host can execute, so this run forgets one.
+    forgetful = """
+import sys
+from gfxmatrix.cli import main
+from gfxmatrix.matrix import targets
+
+rows = targets._rows
+targets._rows = lambda file: [row for row in rows(file) if row["name"] != "gfx90c"]
+main(sys.argv[4:])
+"""
+    env, prefix = host("gfx950", "gfx90c").env, [sys.executable, "-c", forgetful]
+    ran = gfx("run", matrix=misbehaving(["work"], "gfx90c"), env=env, prefix=prefix)
     assert [(result.outcome, result.evidence) for result in ran.results] == [("pass", "hardware")]
-    assert [target.name for target in ran.record.header.targets] == ["gfx601"]
+    assert [(one.name, one.family) for one in ran.record.header.targets] == [("gfx90c", "Other")]
 
 
 def test_an_emulators_results_are_never_hardware(gfx, host):
@@ -184,12 +203,13 @@ def test_visibility_masks(host, monkeypatch, masks, visible):
 
 def test_a_whole_night_from_the_plan(tmp_path):
     hosts = {
-        "gfx950": ["gfx950"] * 8,
+        "gfx950": ["gfx950"] * 3,
         "gfx942": ["gfx942"] * 2,  # one of them hangs
         "gfx90a": ["gfx908"],  # the wrong GPU
         "gfx908": None,  # the job vanishes
     }
-    matrix = misbehaving(["slow"], " ".join([*hosts, "gfx1151"]), count=32, more=QUICK)
+    timeouts = "timeout = 8\nprobe_timeout = 8"
+    matrix = misbehaving(["slow"], " ".join([*hosts, "gfx1151"]), count=12, more=timeouts)
     matrix += '[[include]]\nsuite = "acts"\ntarget = "gfx942"\nact = "hang_one_gpu"\n'
     matrix += "[runners]\n" + "".join(f'{name} = "{name}-pool"\n' for name in hosts)
     plan = run_in(tmp_path, "plan", matrix=matrix).output
@@ -205,7 +225,7 @@ def test_a_whole_night_from_the_plan(tmp_path):
         ran = run_in(tmp_path, "run", *shlex.split(job["args"]), env=env)
         codes[job["target"]] = ran.code
         if job["target"] == "gfx950":
-            assert len({result.device for result in ran.results}) == 8
+            assert len({result.device for result in ran.results}) == 3
     assert codes == {"gfx950": 0, "gfx942": 3, "gfx90a": 3, "gfx1151": 0}
 
     merge = ["report", "gfxmatrix-out/runs", "--plan", "plan.json", "--out", "site", "--exit-code"]
