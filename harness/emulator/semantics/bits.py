@@ -31,7 +31,18 @@ SELECT = Operation("u:uum", "c ? b : a")
 LANE = Operation("u:", "lane")
 SCALE_AND_ADD = Operation("u:uu", "a * k + b")
 
-PREDICATES = {"f": 0, "lt": 1, "eq": 2, "le": 3, "gt": 4, "lg": 5, "ne": 5, "ge": 6, "o": 7, "t": 7}
+PREDICATES = {
+    "f": 0,
+    "lt": 1,
+    "eq": 2,
+    "le": 3,
+    "gt": 4,
+    "lg": 5,
+    "ne": 5,
+    "ge": 6,
+    "o": 7,
+    "t": 15,
+}
 PREDICATES |= {"u": 8, "nge": 9, "nlg": 10, "ngt": 11, "nle": 12, "neq": 13, "nlt": 14, "tru": 15}
 """Each is a set of the orderings less (1), equal (2), greater (4) and unordered (8)."""
 HAS_ORDERING = "((a < b ? 1 : a == b ? 2 : a > b ? 4 : 8) & k) != 0"

@@ -152,7 +152,7 @@ def _get_hardware_register(b: Builder, instruction: Instruction) -> None:
         value = constant(Aperture.LDS | Aperture.PRIVATE >> 16)
     elif name.startswith("SHADER_CYCLES"):
         value = _clock(b).part(name.endswith("HI"))
-    elif name.startswith("HW_ID") or name == "IB_STS2":
+    elif name.startswith("HW_ID") or name in ("XCC_ID", "IB_STS2"):
         value = constant(0)  # every wave runs on the first compute unit, and in no cluster
     else:
         raise NotModelled

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..builder import Builder, Value
-from ..decoder import Instruction
+from ..decoder import Instruction, Operand
 from ..operations import Operation
 from ..processor import NotModelled
 from . import bits, operands
@@ -52,6 +52,14 @@ rule("cvt_pk_u8_f32", _INTO_BYTE, "b32 f32 u32 b32")
 rule("cvt_pkrtz_f16_f32", packed_pair(_TOWARDS_ZERO), "b32 f32 f32")
 for kind in "f16", "bf16":
     rule(f"cvt_pk_{kind}_f32", packed_pair(partial(bits.narrow, kind=kind)), "b32 f32 f32")
+
+# A normalised integer stands for a number from 0 to 1, or from -1 to 1 if it has a sign.
+for sign, least, steps in ("i", -1, 32767), ("u", 0, 65535):
+    bounded = f"a > 1 ? 1 : a < {least} ? {least} : a == a ? a : 0"
+    normalised = Operation("s:f", f"__builtin_elementwise_roundeven(({bounded}) * {steps}.0)")
+    rule(f"cvt_norm_{sign}16_f16", normalised, f"{sign}16 f16")
+    for kind in "f16", "f32":
+        rule(f"cvt_pknorm_{sign}16_{kind}", packed_pair(normalised), f"b32 {kind} {kind}")
 
 
 @dataclass(frozen=True)
@@ -148,11 +156,41 @@ def _from_small_float(
         results = [SCALE_BY_EXPONENT(b, one, exponent) for one in results]
     if count == 1:
         operands.write_result(b, instruction, results[0], kind)
-        return
+    else:
+        _write_floats(b, destination, results, kind)
+
+
+def _write_floats(b: Builder, destination: Operand, floats: list[Value], kind: str) -> None:
     if kind != "f32":
-        halves = [bits.narrow(b, one, kind) for one in results]
-        results = [bits.pack(b, halves[n : n + 2], 16) for n in range(0, count, 2)]
-    operands.write_enabled(b, operands.registers(b, destination), b.joined(results))
+        halves = [bits.narrow(b, one, kind) for one in floats]
+        floats = [bits.pack(b, halves[n : n + 2], 16) for n in range(0, len(halves), 2)]
+    operands.write_enabled(b, operands.registers(b, destination), b.joined(floats))
+
+
+@models(r"v_cvt_scale_pk8_(f32|f16|bf16)_(fp8|bf8|fp4)")
+def _from_eight_small_floats(b: Builder, instruction: Instruction, kind: str, name: str) -> None:
+    """`scale_sel` chooses a lane and a byte of the scales. We model only a constant scale."""
+    destination, given, scales = instruction.operands
+    small, value = small_float(b, name), operands.plain(b, given)
+    exponent, *others = (scales.number % 2**32).to_bytes(4, "little")
+    takes_first = instruction.number("scale_sel") == 0 and small.bits == 8
+    if scales.kind not in ("integer", "literal") or not (takes_first or set(others) == {exponent}):
+        raise NotModelled("a choice among scales")
+    results = [SCALE_BY_EXPONENT(b, small.element(b, value, n), exponent) for n in range(8)]
+    _write_floats(b, destination, results, kind)
+
+
+@models(r"v_cvt_scalef32_pk8_(fp8|bf8|fp4)_(f32|f16|bf16)")
+def _to_eight_small_floats(b: Builder, instruction: Instruction, name: str, kind: str) -> None:
+    small, exponent = small_float(b, name), _exponent(b, instruction)
+    destination, given = (operands.plain(b, one) for one in instruction.operands[:2])
+    if kind == "f32":
+        values = given.parts()
+    else:
+        values = [bits.widen(b, given, kind, 16 * n) for n in range(8)]
+    codes, each = [small.encode(b, _UNSCALE(b, one, exponent)) for one in values], 32 // small.bits
+    words = [bits.pack(b, codes[n : n + each], small.bits) for n in range(0, 8, each)]
+    b.assign(destination, b.joined(words))
 
 
 @models(r"v_cvt_(scalef32_)?pk_(fp8|bf8|fp4)_(f32|f16|bf16)")

@@ -29,7 +29,20 @@ FMA = _define("fma fmaak fmamk", "r:rrr", "fma{f}(a, b, c)")
 for kind, width in _KINDS.items():
     rule(f"subrev_{kind}", swapped(_SUBTRACT[width]), 2)
     rule(f"fmac_{kind}", FMA[width], accumulates=True)
-rule("fma_legacy_f16", FMA[32])
+
+# To round to fp32 and then to fp16 can miss by a unit. It cannot if an inexact sum is first rounded
+# to the neighbour whose last bit is odd. The product of two halves is exact.
+_FMA_OF_HALVES = Operation(
+    "f:fff",
+    """({
+      float product = a * b, sum = product + c, added = sum - product;
+      float lost = (product - (sum - added)) + (c - added);
+      u32 is_too_far = (to_float(lost) ^ to_float(sum)) >> 31;
+      fabsf(lost) > 0 ? from_float((to_float(sum) - is_too_far) | 1) : sum;
+    })""",
+)
+rule("fma_f16 fmaak_f16 fmamk_f16 fma_legacy_f16", _FMA_OF_HALVES)
+rule("fmac_f16", _FMA_OF_HALVES, accumulates=True)
 
 # These round the product first, and treat subnormals as zero.
 _MAD = Operation("f:fff", "flushed(flushed(flushed(a) * flushed(b)) + flushed(c))")
@@ -44,6 +57,9 @@ def _mad_half(b: Builder, x: Value, y: Value, z: Value) -> Value:
 rule("mad_f16 mad_legacy_f16 madak_f16 madmk_f16", _mad_half, 3)
 rule("mac_f16", _mad_half, 3, accumulates=True)
 rule("mul_legacy_f32", Operation("f:ff", "a == 0 || b == 0 ? 0 : a * b"))
+_LEGACY_FMA = Operation("f:fff", "a == 0 || b == 0 ? c : fmaf(a, b, c)")
+rule("fma_legacy_f32", _LEGACY_FMA)
+rule("fmac_legacy_f32", _LEGACY_FMA, accumulates=True)
 
 for name, function in {"trunc": "trunc", "floor": "floor", "ceil": "ceil"}.items():
     _define(name, "r:r", f"{function}{{f}}(a)")
@@ -135,11 +151,13 @@ def _division_steps(
         f" : {of_c} <= {significand} ? {up} : 1"
     )
     is_scaled = f"(b != 0) & (c != 0) & ({near_overflow} | (({of_b} != 0) & {tiny_quotient}))"
+    # A quotient that is scaled down can be subnormal, so it must not be rounded before that.
     wider = "(double)a * b + c" if width == 32 else "fmal(a, b, c)"
+    unscaled = f"fabs{f}(c) >= 2 ? fma{f}(a, b, c) * {up} : ({wider}) * {down}"
     return (
         Operation(f"{r}:{r * 3}", f"a * ({factor})"),
         Operation(f"m:{r * 3}", is_scaled),
-        Operation(f"{r}:{r * 3}", f"({wider}) * (fabs{f}(c) >= 2 ? {up} : {down})"),
+        Operation(f"{r}:{r * 3}", unscaled),
     )
 
 

@@ -54,6 +54,8 @@ rule("sub_u64", bits.SUBTRACT[64])
 rule("add3_u32", Operation("u:uuu", "a + b + c"))
 rule("xad_u32", chained(XOR, ADD), 3)
 rule("sad_u32", Operation("u:uuu", "(a > b ? a - b : b - a) + c"))
+_HALF_DISTANCES = "__builtin_abs((u16)a - (u16)b) + __builtin_abs((i32)(a >> 16) - (i32)(b >> 16))"
+rule("sad_u16", Operation("u:uuu", f"{_HALF_DISTANCES} + c"), "u32 " * 4)
 
 # Products.
 _LOW_24 = {"u": ("(a & 0xffffff)", "(b & 0xffffff)"), "i": ("(a << 8 >> 8)", "(b << 8 >> 8)")}
@@ -175,7 +177,9 @@ _CHOSEN_BYTE = (
 _DISTANCE = "({a} > {b} ? {a} - {b} : {b} - {a})"
 rule("perm_b32", Operation("u:uuu", _each_byte(_CHOSEN_BYTE)))
 rule("lerp_u8", Operation("u:uuu", _each_byte("({a} + {b} + ({c} & 1)) >> 1 << {n}")), "u32 " * 4)
-rule("sad_u8", Operation("u:uuu", "c + " + _each_byte(_DISTANCE, " + ")), "u32 " * 4)
+_DISTANCES = _each_byte(_DISTANCE, " + ")
+rule("sad_u8", Operation("u:uuu", f"c + {_DISTANCES}"), "u32 " * 4)
+rule("sad_hi_u8", Operation("u:uuu", f"c + (({_DISTANCES}) << 16)"), "u32 " * 4)
 rule(
     "msad_u8",
     Operation("u:uuu", "c + " + _each_byte("{b} ? " + _DISTANCE + " : 0", " + ")),

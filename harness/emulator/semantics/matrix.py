@@ -292,6 +292,43 @@ def _wmma(
         _multiply(b, shape, kind, target, factors, addend, positions)
 
 
+_SCALES_LANE = Operation("u:", "(lane & 15) | k")
+_BY_ROW_OF_LANES = Operation("u:uu", "lane & 16 ? b : a")
+
+
+def _in_order_of_fp8(b: Builder, value: Value) -> Value:
+    """Give each lane 16 elements of each block of 32, as fp8 has. fp4 comes in whole blocks."""
+    holders = [gather(b, value, _SCALES_LANE(b, k=row), any_lane=True)[0] for row in (0, 16)]
+    firsts = [(holder, word + n) for word in (0, 4) for holder in holders for n in range(2)]
+    return b.joined([_BY_ROW_OF_LANES(b, of.part(n), of.part(n + 2)) for of, n in firsts])
+
+
+@models(r"v_wmma_(scale_)?f32_16x16x128_f8f6f4")
+def _wmma_with_scales(b: Builder, instruction: Instruction, scaled: str) -> None:
+    """One lane has the four scales of a row of A, or of a column of B: one for each 32 of k."""
+    instruction.taken.update(("matrix_a_reuse", "matrix_b_reuse"))
+    target, factors = operands.registers(b, instruction.operands[0]), []
+    for side, letter in enumerate("ab"):
+        name = instruction.take(f"matrix_{letter}_fmt", "FP8").removeprefix("MATRIX_FMT_").lower()
+        small, value = small_float(b, name), operands.registers(b, instruction.operands[1 + side])
+        if small.bits == 6:
+            raise NotModelled(name)
+        if small.bits == 4:
+            value = _in_order_of_fp8(b, value)
+        elements = [small.element(b, value, n) for n in range(64)]
+        if scaled:
+            row = 16 * instruction.take(f"matrix_{letter}_scale").endswith("ROW1")
+            scales = operands.registers(b, instruction.operands[4 + side])
+            if not scales.is_vector:
+                raise NotModelled("a scalar as the scales")
+            scales = gather(b, scales, _SCALES_LANE(b, k=row), any_lane=True)[0]
+            exponents = [bits.field(b, scales, first, 8) for first in range(0, 32, 8)]
+            elements = [SCALE_BY_EXPONENT(b, x, exponents[n // 16]) for n, x in enumerate(elements)]
+        factors.append(elements)
+    addend = _addend(b, instruction.operands[3], "f32", target.words)
+    _multiply(b, _wmma_shape(b), "f32", target, factors, addend)
+
+
 def _multiply_in_halves(
     b: Builder,
     instruction: Instruction,

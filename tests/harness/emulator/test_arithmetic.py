@@ -338,3 +338,46 @@ def test_atomics_take_each_lane_in_turn(operation, kind, expected):
     operands, start = np.arange(-32, 32).astype(dtype), np.full(64, 5, dtype)
     got = each_lane(body, (kind, np.zeros(64, dtype)), (kind, operands), (kind, start))
     assert set(got) == {expected}
+
+
+@pytest.mark.parametrize("target", ["gfx950", "gfx1201"])
+def test_a_double_quotient_that_was_scaled_is_rounded_once(target):
+    random = np.random.default_rng(0)
+    left, right = (np.ldexp(random.uniform(1, 2, (THREADS, 32)), n) for n in (450, -450))
+    kind = "<32 x double>"
+    out, given = (kind, np.zeros_like(left)), [(kind, left), (kind, right)]
+    assert_same(each_lane(f"%r = fdiv {kind} %a, %b", out, *given, target=target), left / right)
+
+
+@pytest.mark.parametrize("kind", ["half", "<2 x half>"])
+def test_a_fused_multiply_add_of_halves_is_rounded_once(kind):
+    """Each product lies midway between two halves, so the addend decides, however small it is."""
+    left = np.repeat(np.arange(1025, 1365, 2), 6).reshape(-1, 1 if kind == "half" else 2)
+    columns = left, np.full_like(left, 3), np.resize([6e-8, -6e-8, 0], left.shape)
+    x, y, z = (one.astype(F16) for one in columns)
+    body = f"%r = call {kind} @llvm.fma({kind} %a, {kind} %b, {kind} %c)"
+    got = each_lane(body, (kind, np.zeros_like(x)), (kind, x), (kind, y), (kind, z))
+    assert_same(got, (x.astype(float) * y + z).astype(F16))
+
+
+@pytest.mark.parametrize(
+    ("target", "assembly", "words", "expected"),
+    [
+        ("gfx950", "v_sad_u16 $0, $1, $2, $3", (0x0001_0009, 0xFFFF_0002, 10), 0xFFFE + 7 + 10),
+        ("gfx950", "v_sad_hi_u8 $0, $1, $2, $3", (0x0109, 0x0402, 5), 10 << 16 | 5),
+        ("gfx950", "v_cvt_pknorm_i16_f32 $0, $1, $2", (-3.0, 0.25, 0), 0x2000_8001),
+        ("gfx950", "v_cvt_pknorm_u16_f32 $0, $1, $2", (np.nan, 3.0, 0), 0xFFFF_0000),
+        ("gfx950", "v_cvt_pknorm_u16_f16 $0, $1, $2", (0x3400, 0xBC00, 0), 0x4000),
+        ("gfx950", "v_cvt_norm_i16_f16 $0, $1", (0x3C00, 0, 0), 0x7FFF),
+        ("gfx1030", "v_fma_legacy_f32 $0, $1, $2, $3", (np.inf, 0.0, 2.0), bits_of(F32, 2)),
+        ("gfx1201", "v_fma_dx9_zero_f32 $0, $1, $2, $3", (3.0, 4.0, 2.0), bits_of(F32, 14)),
+        ("gfx1100", "v_cmp_t_f32 vcc_lo, $1, $2; v_cndmask_b32 $0, 0, 1, vcc_lo", [np.nan] * 3, 1),
+        ("gfx942", "s_getreg_b32 vcc_lo, hwreg(HW_REG_XCC_ID); v_mov_b32 $0, vcc_lo", [1] * 3, 0),
+    ],
+)
+def test_instructions_that_only_assembly_or_a_builtin_gives(target, assembly, words, expected):
+    given = [("i32", np.array([x], F32 if isinstance(x, float) else np.uint32)) for x in words]
+    text = assembly.replace(";", "\\0A")
+    body = f'%r = call i32 asm "{text}", "=v,v,v,v,~{{vcc}}"(i32 %a, i32 %b, i32 %c)'
+    out, wave = ("i32", np.zeros(1, np.uint32)), 64 if target.startswith("gfx9") else 32
+    assert each_lane(body, out, *given, target=target, wave=wave)[0] == expected

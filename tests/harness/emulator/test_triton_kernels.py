@@ -117,6 +117,9 @@ def scaled(c, a, b, a_scales, b_scales, N: tl.constexpr, A: tl.constexpr, B: tl.
         ("gfx950", 16, "e2m1", "e5m2"),
         ("gfx950", 16, "e4m3", "e4m3"),
         ("gfx1201", 16, "e2m1", "e2m1"),
+        ("gfx1250", 64, "e2m1", "e2m1"),
+        ("gfx1250", 16, "e4m3", "e2m1"),
+        ("gfx1250", 32, "e5m2", "e4m3"),
     ],
 )
 def test_dot_scaled(target, size, left, right):
@@ -173,6 +176,9 @@ def convert(out, x):
         ("gfx950", "fp8e4nv", "fp16"),
         ("gfx942", "fp8e4b8", "fp32"),
         ("gfx1201", "fp8e4nv", "fp16"),
+        ("gfx1250", "fp8e4nv", "fp32"),
+        ("gfx1250", "fp8e5", "bf16"),
+        ("gfx1250", "fp8e4nv", "fp16"),
     ],
 )
 def test_casts_to_and_from_fp8(target, small, wide):
