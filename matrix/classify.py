@@ -128,6 +128,9 @@ _SIGNS: list[tuple[Outcome, list[str]]] = [
             r"(?:Tensor-likes|Scalars|Arrays) are not (?:close|(?:almost )?equal)",
             r"Not equal to tolerance",
             r"The difference between .{1,200} which exceeds",
+            # How C++ programs, ROCm's examples among them, say that their own check failed.
+            r"(?i:(?<!size )(?<!shape )\bmismatch(?:es)? (?:at|in) (?:index |element |\d|\[))",
+            r"(?m:^Validation failed)",
         ],
     ),
 ]

@@ -105,6 +105,8 @@ class Node(NamedTuple):
     file: str
     name: str
     """The node id, without its file and its case."""
+    fixtures: tuple[str, ...]
+    """Those that the controller found for it. It must not run without one."""
     following: tuple[str, str] | None
     """The file and name of this worker's next test, if it has one."""
 

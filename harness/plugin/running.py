@@ -135,7 +135,8 @@ class Running:
             started, after = item.config.invocation_params, self._next
             is_shared = after and _needs_pytest(after) and _worker_of(after) == _worker_of(item)
             following = _place(after) if after and is_shared else None
-            call.node = Node(str(started.dir), started.args, *_place(item), following)
+            fixtures = tuple(item.fixturenames)
+            call.node = Node(str(started.dir), started.args, *_place(item), fixtures, following)
         else:
             values = item.funcargs | {"case": case}
             call.arguments = {k: values[k] for k in item._fixtureinfo.argnames if k != "gpu"}

@@ -185,6 +185,8 @@ class Executor:
     def _result(self, case: Case, ending: Ending, seat: Seat) -> Result:
         result = to_result(case, ending, self._expectations, device=seat.identity)
         result.named = result.cause is Cause.NOT_INSTALLED and case.library in self._named_libraries
+        if seat.busy_gpus:
+            result.details = result.details | {"busy_gpus": list(seat.busy_gpus)}
         return result
 
     def _deserves_another_try(self, result: Result, seat: Seat) -> bool:

@@ -31,7 +31,7 @@ from .observer import Observer
 if TYPE_CHECKING:
     from .hip_module import HipModule
 
-_OLDEST_TRITON = "3.6"
+_OLDEST_TRITON = "3.5"
 _GET_ROCM = (
     "Run `gfxmatrix stack add` (no GPU or root is needed), or set ROCM_PATH: see docs/stacks.md."
 )

@@ -6,6 +6,7 @@ Like xdist's, it starts from the controller's command line. It reports nothing b
 import contextlib
 import os
 from collections.abc import Callable, Generator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -37,6 +38,7 @@ class Session:
         self._device, self._run_body = device, run_body
         self._items: dict[tuple[str, str], pytest.Item] = {}
         self._files: set[str] = set()
+        self._folders: dict[Path, pytest.Collector | None] = {}
         self._collection_error = ""
         os.chdir(node.folder)
         words = list(node.words)
@@ -63,6 +65,9 @@ class Session:
                 raise ImportError(self._collection_error)
             raise LookupError(f"the worker has no {node.name}: its id must be the same each time")
         self._files.add(node.file)
+        here = getattr(self._items[node.file, node.name], "fixturenames", ())
+        if missing := set(node.fixtures).difference(here, ["case"]):
+            raise LookupError(f"the worker's pytest lacks the fixture {min(missing)!r}")
 
     def run(self, call: Call, on_phase: Callable[[str, BaseException | None], None]) -> None:
         """Run a collected test. `on_phase` hears how its setup, call and teardown each ended."""
@@ -90,6 +95,11 @@ class Session:
     @pytest.fixture
     def gpu(self) -> Device:
         return self._device
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collect_directory(self, path: Path) -> Generator[None, Any, Any]:
+        """Keep one node for each folder, since its conftest.py's fixtures are tied to the first."""
+        return self._folders.setdefault(path, (yield))
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._items[str(item.path), item.nodeid.partition("::")[2]] = item

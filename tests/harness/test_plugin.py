@@ -202,7 +202,6 @@ def test_a_project_with_its_own_device_option_takes_the_prefixed_plugin(project)
 
 SHARED = """
 import os, pytest
-pytest_plugins = ["gfxmatrix"]
 
 @pytest.fixture(scope="session")
 def log():
@@ -226,8 +225,9 @@ def test_it(gpu, log, value): acts.work(gpu, value)
 def shared(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/doubles"))
     (tmp_path / "unit").mkdir()
-    files = {"conftest.py": SHARED, "helper.py": "VALUE = 7", "more": "0"}
-    files |= dict.fromkeys(["test_a.py", "unit/test_b.py"], USES_SHARED)
+    files = {"conftest.py": 'pytest_plugins = ["gfxmatrix"]', "helper.py": "VALUE = 7", "more": "0"}
+    files |= {"unit/conftest.py": SHARED}
+    files |= dict.fromkeys(["unit/test_a.py", "unit/test_b.py"], USES_SHARED)
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     return lambda *words: run_pytest(tmp_path, "--target=gfx950", *words)
@@ -247,14 +247,14 @@ def test_resume_sees_what_a_test_imports_and_reads(shared, tmp_path, monkeypatch
 
 
 def test_a_file_that_gives_no_tests_is_in_the_record(shared, tmp_path):
-    (tmp_path / "test_a.py").write_text(f"import absent{USES_SHARED}")
+    (tmp_path / "unit/test_a.py").write_text(f"import absent{USES_SHARED}")
     (tmp_path / "unit/test_b.py").write_text(
         f"import pytest; pytest.importorskip('x'){USES_SHARED}"
     )
     (tmp_path / "test_c.py").write_text("def test_ordinary(): pass")
     ran = shared("--continue-on-collection-errors")
     said = [(one.params["test"], one.cause or one.outcome) for one in ran.results]
-    assert (ran.code, said) == (1, [("test_a.py", "failed"), ("unit/test_b.py", "skipped")])
+    assert (ran.code, said) == (1, [("unit/test_a.py", "failed"), ("unit/test_b.py", "skipped")])
 
 
 def test_a_required_target_without_a_test_is_in_the_record(project):

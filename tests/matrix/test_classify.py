@@ -43,8 +43,15 @@ SAID = {
         "Unable to open /dev/kfd read-write: Invalid argument",
     ],
     "crash": ["HW Exception by GPU node-1 (Agent handle: 0x1) reason :GPU Hang"],
-    "wrong_result": ["AssertionError: Tensor-likes are not close!", "Not equal to tolerance"],
+    "wrong_result": [
+        "MISMATCH in 128 of 128: [0] is 400, expected 0",
+        "Validation failed. Errors: 3",
+        "AssertionError: Tensor-likes are not close!",
+        "Not equal to tolerance",
+    ],
     "failed": [
+        "size mismatch at index 1",
+        "version mismatch in x",
         "lint.py:3:5: error: a type checker's complaint",
         "HIPBLAS_STATUS_INVALID_VALUE when calling `hipblasLtMatmulAlgoGetHeuristic(",
         "rocblas_invoke: rocBLAS call failed with status 4",
