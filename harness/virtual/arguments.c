@@ -34,8 +34,10 @@ static int dimension_of(Text kind, const char *prefix) {
 
 static uint64_t hidden_value(Text kind, const Launch *launch) {
   int d;
-  if ((d = dimension_of(kind, "hidden_block_count_")) >= 0) return launch->threads[d] / launch->block[d];
-  if ((d = dimension_of(kind, "hidden_remainder_")) >= 0) return launch->threads[d] % launch->block[d];
+  if ((d = dimension_of(kind, "hidden_block_count_")) >= 0)
+    return launch->threads[d] / launch->block[d];
+  if ((d = dimension_of(kind, "hidden_remainder_")) >= 0)
+    return launch->threads[d] % launch->block[d];
   if ((d = dimension_of(kind, "hidden_group_size_")) >= 0) return launch->block[d];
   if (says(kind, "hidden_grid_dims")) return 3;
   if (says(kind, "hidden_dynamic_lds_size")) return launch->dynamic_lds;

@@ -49,7 +49,8 @@ EXPORT void gfxmatrixRestartSeeds(void) { memset(launch_counts, 0, sizeof launch
 
 static uint64_t next_seed(const Launch *launch) {
   const char *chosen = getenv("GFXMATRIX_SEED") ?: "";
-  uint64_t kind = mixed(mixed(1, launch->name, strlen(launch->name)), launch->threads, sizeof launch->threads);
+  uint64_t kind =
+      mixed(mixed(1, launch->name, strlen(launch->name)), launch->threads, sizeof launch->threads);
   uint32_t count = launch_counts[(kind >> 20) % (sizeof launch_counts / sizeof *launch_counts)]++;
   return mixed(mixed(kind, &count, sizeof count), chosen, strlen(chosen));
 }
@@ -107,5 +108,6 @@ int execute(Launch *launch, const KernelFacts *kernel, void **pointers, void **e
 }
 
 void forget_translations(Code *code) {
-  if (machine && !has_crashed) ((__typeof(gfxmatrix_forget) *)dlsym(machine, "gfxmatrix_forget"))(code);
+  if (machine && !has_crashed)
+    ((__typeof(gfxmatrix_forget) *)dlsym(machine, "gfxmatrix_forget"))(code);
 }

@@ -43,13 +43,15 @@ static char printed[400];
 static void print_message(const uint64_t *words, size_t count) {
   char *text;
   size_t size;
-  FILE *message = is_quiet ? NULL : open_memstream(&text, &size), *to = *words & 1 ? stderr : stdout;
+  FILE *message = is_quiet ? NULL : open_memstream(&text, &size);
+  FILE *to = *words & 1 ? stderr : stdout;
   if (!message) return;
   format_message(message, words + 1, words + count);
   fclose(message);
   fwrite(text, 1, size, to);
   fflush(to);
-  if (!*printed && (to == stderr || strcasestr(text, "assert"))) snprintf(printed, sizeof printed, "%s", text);
+  if (!*printed && (to == stderr || strcasestr(text, "assert")))
+    snprintf(printed, sizeof printed, "%s", text);
   free(text);
 }
 

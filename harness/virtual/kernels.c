@@ -98,7 +98,8 @@ static int launch_threads(Kernel *kernel, const uint64_t grid[3], dim3 block, si
   uint64_t threads = (uint64_t)block.x * block.y * block.z;
   int bad_shape = d->hip_version >= 70000000 ? hipErrorInvalidConfiguration : hipErrorInvalidValue;
   if (!threads || !grid[0] || !grid[1] || !grid[2]) return fail(bad_shape);
-  if (threads > d->max_threads) return refuse(kernel, "threads", threads, d->max_threads, bad_shape);
+  if (threads > d->max_threads)
+    return refuse(kernel, "threads", threads, d->max_threads, bad_shape);
   if (threads > kernel->facts.max_threads)
     return refuse(kernel, "launch_bound", threads, kernel->facts.max_threads,
                   hipErrorLaunchFailure);
@@ -106,7 +107,8 @@ static int launch_threads(Kernel *kernel, const uint64_t grid[3], dim3 block, si
     return refuse(kernel, "lds", lds + kernel->facts.lds_bytes, d->lds_bytes, hipErrorInvalidValue);
   Contents *contents = &kernel->module->contents;
   if (contents->lacking || !kernel->descriptor)
-    return report_launch(kernel->name, NOT_MODELLED, contents->lacking ?: "a kernel with no descriptor");
+    return report_launch(kernel->name, NOT_MODELLED,
+                         contents->lacking ?: "a kernel with no descriptor");
   Launch work = {kernel->name, &contents->code, kernel->descriptor,
                  .threads = {grid[0], grid[1], grid[2]}, {block.x, block.y, block.z}, lds};
   return execute(&work, &kernel->facts, arguments, extra);
@@ -130,11 +132,13 @@ EXPORT int hipExtModuleLaunchKernel(Kernel *kernel, uint32_t tx, uint32_t ty, ui
                                     uint32_t bx, uint32_t by, uint32_t bz, size_t lds,
                                     void *stream, void **arguments, void **extra) {
   if (!bx || !by || !bz) return fail(hipErrorInvalidValue);
-  return launch_threads(kernel, (uint64_t[]){tx, ty, tz}, (dim3){bx, by, bz}, lds, arguments, extra);
+  return launch_threads(kernel, (uint64_t[]){tx, ty, tz}, (dim3){bx, by, bz}, lds, arguments,
+                        extra);
 }
 /* Headers before ROCm 7 declare it with C++ linkage. */
-ALIAS(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
-      hipExtModuleLaunchKernel)
+ALIAS(
+    _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
+    hipExtModuleLaunchKernel)
 
 GAP(hipDrvLaunchKernelEx)
 GAP(hipModuleLaunchCooperativeKernel)

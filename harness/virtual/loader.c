@@ -46,7 +46,8 @@ static const Elf64_Shdr *find_section(const unsigned char *image, const char *na
   const Elf64_Ehdr *elf = (const void *)image;
   const Elf64_Shdr *sections = (const void *)(image + elf->e_shoff);
   for (const Elf64_Shdr *s = sections; s < sections + elf->e_shnum; s++)
-    if (!strcmp((const char *)image + sections[elf->e_shstrndx].sh_offset + s->sh_name, name)) return s;
+    if (!strcmp((const char *)image + sections[elf->e_shstrndx].sh_offset + s->sh_name, name))
+      return s;
   return NULL;
 }
 
@@ -57,7 +58,8 @@ static void keep_debug_information(const unsigned char *image, Code *code) {
   if (!find_section(image, ".debug_line")) return;
   size_t size = elf->e_shoff + elf->e_shnum * sizeof *sections;
   for (const Elf64_Shdr *s = sections; s < sections + elf->e_shnum; s++)
-    if (s->sh_type != SHT_NOBITS && s->sh_offset + s->sh_size > size) size = s->sh_offset + s->sh_size;
+    if (s->sh_type != SHT_NOBITS && s->sh_offset + s->sh_size > size)
+      size = s->sh_offset + s->sh_size;
   char *copy = malloc(size);
   if (copy) code->file = (Allocation){memcpy(copy, image, size), size};
 }
@@ -110,7 +112,8 @@ void unload_code_object(Contents *contents) {
 }
 
 Allocation find_symbol(const Contents *contents, Text name) {
-  for (const Elf64_Sym *s = contents->symbols; s < contents->symbols + contents->symbol_count; s++) {
+  for (const Elf64_Sym *s = contents->symbols; s < contents->symbols + contents->symbol_count;
+       s++) {
     const char *own = contents->symbol_names + s->st_name;
     if (s->st_shndx != SHN_UNDEF && !strncmp(own, name.start, name.size) && !own[name.size])
       return (Allocation){(char *)contents->code.base + s->st_value, s->st_size};

@@ -32,7 +32,9 @@ static void skip_members(Item item, const unsigned char **at) {
     skip_members(next_item(at), at);
 }
 
-static Text text_of(Item item) { return (Text){(const char *)item.text, item.text ? item.number : 0}; }
+static Text text_of(Item item) {
+  return (Text){(const char *)item.text, item.text ? item.number : 0};
+}
 
 bool says(Text text, const char *wanted) {
   return text.size == strlen(wanted) && !memcmp(text.start, wanted, text.size);

@@ -69,7 +69,8 @@ __attribute__((noreturn)) static void stray(Wave *w, const Op *op, u32 lane, u64
   size_t after = allocations_up_to(launch, address);
   Allocation nearest = after ? launch->allocations[after - 1] : (Allocation){0};
   i64 past_end = address - (u64)nearest.base - nearest.size;
-  if (after < launch->allocation_count && (i64)((u64)launch->allocations[after].base - address) < past_end)
+  if (after < launch->allocation_count &&
+      (i64)((u64)launch->allocations[after].base - address) < past_end)
     nearest = launch->allocations[after];
   i64 offset = address - (u64)nearest.base;
   if (nearest.base && offset > -NEARBY_BYTES && offset < (i64)nearest.size + NEARBY_BYTES)
@@ -136,7 +137,8 @@ static u8 *locate_one(Wave *w, const Op *op, u32 lane, u64 address, u32 size) {
 }
 
 // Returns whether all the lanes, whose offsets run from `low` to `high`, are in one allocation.
-INLINE bool check_global(Wave *w, const Op *op, u64 base, const u32 *offsets, u64 lanes, u32 low, u32 high) {
+INLINE bool check_global(Wave *w, const Op *op, u64 base, const u32 *offsets, u64 lanes, u32 low,
+                         u32 high) {
   Run *run = w->group->run;
   u64 first = base + low, end = base + high + size_of(op);
   Touched *touched = find_allocation(w->group, first, end - first);

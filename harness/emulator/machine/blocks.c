@@ -37,7 +37,9 @@ static struct {
   RegisterSet *uses;  // of the instructions since the last load or wait
 } draft;
 
-static void start_draft(void) { draft.count = draft.work = 0, draft.last_code = OP_LANEWISE, draft.uses = NULL; }
+static void start_draft(void) {
+  draft.count = draft.work = 0, draft.last_code = OP_LANEWISE, draft.uses = NULL;
+}
 
 static void add_to_draft(const Entry *entry, u32 at, u32 size) {
   for (const Op *given = ops_of(entry); given < ops_of(entry) + entry->op_count; given++) {
@@ -96,7 +98,8 @@ INLINE u64 key_of(u64 offset, u32 lanes) { return offset << 2 | lanes / 32; }
 
 const Block *block_at(Wave *w, const Op *from, u64 offset) {
   u64 key = key_of(offset, w->lanes);
-  return slot_of(w->group->run->launch->code->blocks, key)->block ?: new_block(w, from, offset, key);
+  return slot_of(w->group->run->launch->code->blocks, key)->block
+             ?: new_block(w, from, offset, key);
 }
 
 static const Entry *start_up_entry(Run *run) {
@@ -122,8 +125,8 @@ const Block *start_up_block(Run *run) {
 
 const char *text_of(Run *run, const Op *op) {
   const Code *code = run->launch->code;
-  const Entry *entry =
-      op->size ? translation_of(run, code->base + op->at, code->size - op->at) : start_up_entry(run);
+  const Entry *entry = op->size ? translation_of(run, code->base + op->at, code->size - op->at)
+                                : start_up_entry(run);
   return (const char *)(ops_of(entry) + entry->op_count);
 }
 

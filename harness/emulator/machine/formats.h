@@ -73,5 +73,6 @@ INLINE float power_of_two(float x) {
 #pragma unroll
   for (int n = 6; n >= 0; n--) sum = fmaf(sum, rest, terms[n]);
   i32 half = (i32)whole >> 1;  // the whole power can be more than a float holds
-  return x != x ? x : sum * from_float((127 + half) << 23) * from_float((127 + (i32)whole - half) << 23);
+  float power = sum * from_float((127 + half) << 23) * from_float((127 + (i32)whole - half) << 23);
+  return x != x ? x : power;
 }

@@ -129,7 +129,8 @@ static void run_wave(Wave *w, Trial order) {
     while (op) op = handlers[op->code](w, op);
   // In a trial, other waves get in after each atomic, and when in step, after each access.
   for (bool pauses = false; op && !pauses;) {
-    pauses = op->code == OP_ATOMIC || (order == WAVES_IN_STEP && op->code >= OP_LOAD && op->code <= OP_SCALAR_STORE);
+    pauses = op->code == OP_ATOMIC ||
+             (order == WAVES_IN_STEP && op->code >= OP_LOAD && op->code <= OP_SCALAR_STORE);
     if ((op = handlers[op->code](w, op))) w->resume = op;
   }
   group->run->work += group->work - before;
@@ -148,12 +149,14 @@ static Progress run_waves(Group *group) {
     if (w->state == AT_BARRIER || w->state == ENDED) continue;
     run_wave(w, order);
     any_ready |= w->state == READY;
-    if (w->state == BEFORE_ATOMIC && (!lowest_held || w->index < lowest_held->index)) lowest_held = w;
+    if (w->state == BEFORE_ATOMIC && (!lowest_held || w->index < lowest_held->index))
+      lowest_held = w;
   }
   if (any_ready || (lowest_held && group->run->next_atomic != tickets)) return HAS_MORE_TO_DO;
   if (!lowest_held) return REACHED_BARRIER;
   const Ticket *next = next_ticket(group->run);
-  if (next && next->group_ordinal != group->ordinal && !group->is_out_of_turn) return AWAITS_OTHER_GROUP;
+  if (next && next->group_ordinal != group->ordinal && !group->is_out_of_turn)
+    return AWAITS_OTHER_GROUP;
   // An atomic that changed nothing has no ticket, and the race may have changed which are made.
   lowest_held->may_overtake = true, group->is_out_of_turn = false;
   return HAS_MORE_TO_DO;

@@ -49,7 +49,8 @@ static void note_inactive_sources(Wave *w, const Op *op, u64 lanes, u32 *results
 // their source. k: what an inactive source means, from the flags above
 OPERATION(gather) {
   const u32 *values = w->file + op->a, *sources = w->file + op->b, last = w->lanes - 1;
-  const u32 any = op->k & READS_ANY_LANE ? ~0u : 0, low = w->file[EXEC] | any, high = w->file[EXEC + 1] | any;
+  const u32 any = op->k & READS_ANY_LANE ? ~0u : 0;
+  const u32 low = w->file[EXEC] | any, high = w->file[EXEC + 1] | any;
   u64 missing = active_lanes(w);
   _Alignas(64) u32 results[MOST_LANES];
   EACH_32_LANES(first) {

@@ -50,7 +50,8 @@ static u32 random_below(u64 *state, u32 bound) {
 // A GPU starts workgroups roughly in order, and kernels rely on that. So we shuffle only a window.
 static u64 next_group_number(Run *run) {
   u64 done = run->started % WINDOW_OF_GROUPS, first = run->started++ - done;
-  u32 size = run->group_count - first < WINDOW_OF_GROUPS ? run->group_count - first : WINDOW_OF_GROUPS;
+  u32 size =
+      run->group_count - first < WINDOW_OF_GROUPS ? run->group_count - first : WINDOW_OF_GROUPS;
   for (u32 n = 0; !done && n < size; n++) run->window[n] = n;
   u8 *chosen = run->window + done + random_below(&run->random_order, size - done), number = *chosen;
   *chosen = run->window[done];
@@ -68,11 +69,13 @@ static void start_next_group(Run *run) {
 // to it in the list of resident ones.
 static Group **choose_group(Run *run) {
   u32 resident = 0, ready = 0;
-  for (Group *group = run->resident; group; group = group->next) resident++, ready += !group->is_waiting;
+  for (Group *group = run->resident; group; group = group->next)
+    resident++, ready += !group->is_waiting;
   bool may_start = run->started < run->group_count && ready < INTERLEAVED_GROUPS &&
                    resident < RESIDENT_WAVES / run->waves_of_a_group;
   if (!ready && !may_start)
-    for (Group *group = run->resident; group; group = group->next) group->is_waiting = false, ready++;
+    for (Group *group = run->resident; group; group = group->next)
+      group->is_waiting = false, ready++;
   u32 chosen = ready ? random_below(&run->random_turns, ready + may_start) : 0;
   for (Group **link = &run->resident; *link; link = &(*link)->next)
     if (!(*link)->is_waiting && !chosen--) return link;

@@ -32,8 +32,9 @@ INLINE void load_sized(u32 *restrict to, u8 *const *places, size_t stride, u32 s
   for (size_t l = 0; l < 32; l += 8) {
     Eight rows[4];
     for (size_t n = 0; n < 4; n++)
-      rows[n] = __builtin_shufflevector(read_bytes(places[l + n], size),
-                                        read_bytes(places[l + n + 4], size), 0, 1, 2, 3, 4, 5, 6, 7);
+      rows[n] =
+          __builtin_shufflevector(read_bytes(places[l + n], size),
+                                  read_bytes(places[l + n + 4], size), 0, 1, 2, 3, 4, 5, 6, 7);
     transpose(rows);
     for (size_t n = 0; n < size / 4; n++) *(Eight *)(to + n * stride + l) = rows[n];
   }
@@ -107,7 +108,8 @@ INLINE u64 lanes_that_would_change(Wave *w, const Op *op) {
 // a: holds k bytes in each lane. Where two lanes have one address, the higher wins.
 OPERATION(store) {
   const u32 *from = w->file + op->a;
-  if (w->first_access < w->group->access_count) note_changes(w, lanes_that_would_change(w, op), false);
+  if (w->first_access < w->group->access_count)
+    note_changes(w, lanes_that_would_change(w, op), false);
   EACH_32_IN_USE(first) WITH_CONSTANT_SIZE(store_sized, from + first, w->places + first, w->lanes)
   LANES_IN(l, w->partial)
     for (u32 n = 0; n < w->valid_bytes[l] / 4; n++)

@@ -34,7 +34,8 @@ static void describe_place(Run *run, const Op *op, char place[PLACE_BYTES]) {
     snprintf(place, PLACE_BYTES, "offset %#x (%s)", op->at, text_of(run, op));
 }
 
-static void describe(Run *run, const Op *op, const u32 group[3], u32 wave, u32 lane, const char *problem) {
+static void describe(Run *run, const Op *op, const u32 group[3], u32 wave, u32 lane,
+                     const char *problem) {
   char place[PLACE_BYTES];
   describe_place(run, op, place);
   snprintf(run->launch->message, sizeof run->launch->message,
@@ -66,12 +67,16 @@ static void describe_wait(const Suspect *s, const char *other, char problem[PROB
   };
   u32 number = s->offset;
   if (s->is_in_lds)
-    snprintf(problem, PROBLEM_BYTES,
-             "uses LDS at offset %u before wave %u has waited for its copy at %s. Wait for it with %s%s",
-             number, s->other_wave, other, counters[s->other.b], s->wave == s->other_wave ? "" : ", and then at a barrier");
+    snprintf(
+        problem, PROBLEM_BYTES,
+        "uses LDS at offset %u before wave %u has waited for its copy at %s. Wait for it with %s%s",
+        number, s->other_wave, other, counters[s->other.b],
+        s->wave == s->other_wave ? "" : ", and then at a barrier");
   else
-    snprintf(problem, PROBLEM_BYTES, "uses %c%u before it has waited for the load at %s. Wait for it with %s",
-             number < 128 ? 's' : number < 384 ? 'v' : 'a', number < 128 ? number : (number - 128) % 256, other, counters[s->other.b]);
+    snprintf(problem, PROBLEM_BYTES,
+             "uses %c%u before it has waited for the load at %s. Wait for it with %s",
+             number < 128 ? 's' : number < 384 ? 'v' : 'a',
+             number < 128 ? number : (number - 128) % 256, other, counters[s->other.b]);
 }
 
 static void describe_race(const Suspect *s, const char *other, char problem[PROBLEM_BYTES]) {
@@ -79,7 +84,8 @@ static void describe_race(const Suspect *s, const char *other, char problem[PROB
   if (s->is_in_lds) snprintf(memory, sizeof memory, "LDS at offset %u", (u32)s->offset);
   snprintf(problem, PROBLEM_BYTES,
            "%s %s, which wave %u writes at %s, with no barrier between. That is a race: the result "
-           "depends on which comes first. Put a barrier (__syncthreads or tl.debug_barrier) between them",
+           "depends on which comes first. Put a barrier (__syncthreads or tl.debug_barrier) "
+           "between them",
            s->writes ? "writes" : "reads", memory, s->other_wave, other);
 }
 
@@ -95,6 +101,7 @@ void describe_suspect(Run *run, const Suspect *s) {
   if (s->kind == MISSING_WAIT) describe_wait(s, other, problem);
   else if (s->kind == RACE) describe_race(s, other, problem);
   else
-    snprintf(problem, sizeof problem, "reads a value from inactive lane %u, and the result depends on it", (u32)s->offset);
+    snprintf(problem, sizeof problem,
+             "reads a value from inactive lane %u, and the result depends on it", (u32)s->offset);
   describe(run, &s->op, s->group_id, s->wave, s->lane, problem);
 }

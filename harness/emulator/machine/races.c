@@ -23,14 +23,16 @@ Access *log_access(Wave *w, const Op *op, u64 base, const u32 *offsets, u64 lane
   if (!group->is_watched || !lanes) return NULL;
   if (group->access_count == group->access_capacity) {
     group->access_capacity = 2 * group->access_capacity + 64;
-    group->accesses = allocated(group->run, realloc(group->accesses, group->access_capacity * sizeof(Access)));
+    group->accesses =
+        allocated(group->run, realloc(group->accesses, group->access_capacity * sizeof(Access)));
   }
   Access *access = group->accesses + group->access_count++;
   access->op = op, access->base = base, access->lanes = lanes, access->changed = 0;
   access->wave = w->index, access->size = size, access->writes = access->is_atomic = false;
   access->end = 0;
   EACH_32_LANES(first)
-    if ((u32)(lanes >> first)) memcpy(access->offsets + first, offsets + first, 32 * sizeof *offsets);
+    if ((u32)(lanes >> first))
+      memcpy(access->offsets + first, offsets + first, 32 * sizeof *offsets);
   return access;
 }
 
@@ -64,9 +66,11 @@ static int by_first(const void *a, const void *b) {
 static void accumulate(Reach *reaches, u32 count) {
   qsort(reaches, count, sizeof *reaches, by_first);
   for (Reach *own = reaches + 1; own < reaches + count; own++) {
-    Reach longer = own[-1].end > own->end ? own[-1] : *own, shorter = own[-1].end > own->end ? *own : own[-1];
+    Reach longer = own[-1].end > own->end ? own[-1] : *own;
+    Reach shorter = own[-1].end > own->end ? *own : own[-1];
     u64 others = shorter.wave != longer.wave ? shorter.end : shorter.end_of_others;
-    *own = (Reach){own->first, longer.end, others > longer.end_of_others ? others : longer.end_of_others, longer.wave};
+    *own = (Reach){own->first, longer.end,
+                   others > longer.end_of_others ? others : longer.end_of_others, longer.wave};
   }
 }
 
@@ -112,7 +116,8 @@ static bool is_store_before_atomics(const Group *group, const Access *store, con
 static void suspect_race(Group *group, const Access *access, u32 lane, u64 address) {
   Wave *w = group->waves[access->wave];
   bool is_in_lds = address - (u64)group->lds < group->run->lds_bytes;
-  for (const Access *other = group->accesses; other < group->accesses + group->access_count; other++)
+  for (const Access *other = group->accesses; other < group->accesses + group->access_count;
+       other++)
     if (other->wave != access->wave && !(other->is_atomic && access->is_atomic))
       LANES_IN(l, other->changed) {
         if (address - other->base - other->offsets[l] >= other->size) continue;
@@ -133,7 +138,8 @@ INLINE void compare(Group *group, const Access *access, u64 lanes, bool enters) 
     u64 start = access->base + access->offsets[l];
     for (u64 granule = start / GRANULE; granule * GRANULE < start + access->size; granule++) {
       Slot *slot = slot_of(granule);
-      Owners touched = (Owners)((Owners)(numbers + (u8)(granule * GRANULE - start)) < (Owners)access->size);
+      Owners touched =
+          (Owners)((Owners)(numbers + (u8)(granule * GRANULE - start)) < (Owners)access->size);
       if (slot->generation != table.generation) {
         if (enters) *slot = (Slot){granule, table.generation, touched & (u8)(own | atomically)};
         continue;

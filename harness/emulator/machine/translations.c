@@ -67,7 +67,8 @@ static void add_batch(Run *run, Dictionary *known, const Batch *batch) {
 // Returns the cache's file, locked, or -1. Without it a launch only takes longer.
 static int open_file(const Run *run) {
   char path[4096];
-  snprintf(path, sizeof path, "%s/wave%u", getenv("GFXMATRIX_TRANSLATIONS") ?: "/dev/null", run->lanes);
+  snprintf(path, sizeof path, "%s/wave%u", getenv("GFXMATRIX_TRANSLATIONS") ?: "/dev/null",
+           run->lanes);
   int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
   if (file >= 0) flock(file, LOCK_EX);
   return file;
@@ -114,7 +115,8 @@ static void start_translator(Run *run) {
     give_up(run, NOT_MODELLED, "the translator could not be started");
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (int stream = 0; stream < 3; stream++) posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
+  for (int stream = 0; stream < 3; stream++)
+    posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
   pid_t shell;
   if (!posix_spawn(&shell, "/bin/sh", &actions, NULL, words, no_variables))
     while (waitpid(shell, NULL, 0) < 0 && errno == EINTR) {}
@@ -127,7 +129,9 @@ static void start_translator(Run *run) {
 static size_t receive(void *to, size_t size) {
   size_t done = 0;
   for (ssize_t more; done < size; done += more > 0 ? more : 0)
-    if (!(more = recv(translator.socket, (char *)to + done, size - done, 0)) || (more < 0 && errno != EINTR)) break;
+    if (!(more = recv(translator.socket, (char *)to + done, size - done, 0)) ||
+        (more < 0 && errno != EINTR))
+      break;
   return done;
 }
 
@@ -156,7 +160,8 @@ static Batch *ask(Run *run, u32 kind, u32 number, const char *bytes, u32 size) {
   send_all(bytes, size);
   struct { char mark[4]; u32 size; } reply;
   size_t received = receive(&reply, sizeof reply);
-  if (received < sizeof reply || memcmp(reply.mark, "\0gfx", 4)) report_failure(run, &reply, received);
+  if (received < sizeof reply || memcmp(reply.mark, "\0gfx", 4))
+    report_failure(run, &reply, received);
   Batch *batch = zeroed(run, sizeof *batch + reply.size);
   if (receive(batch + 1, batch->size = reply.size) < reply.size) report_failure(run, "", 0);
   return batch;

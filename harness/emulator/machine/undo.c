@@ -47,11 +47,13 @@ void restore_memory(Run *run) {
 
 void keep_results(Run *run) {
   EACH_PAGE(page)
-    page->result = memcpy(allocated(run, malloc(page->place.size)), page->place.base, page->place.size);
+  page->result =
+      memcpy(allocated(run, malloc(page->place.size)), page->place.base, page->place.size);
 }
 
 bool memory_differs_from_results(const Run *run) {
-  EACH_PAGE(page) if (memcmp(page->place.base, page->result ?: page->bytes, page->place.size)) return true;
+  EACH_PAGE(page)
+    if (memcmp(page->place.base, page->result ?: page->bytes, page->place.size)) return true;
   return false;
 }
 

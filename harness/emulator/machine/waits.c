@@ -31,7 +31,9 @@ static bool is_held_back(const Run *run, const Op *load) {
 static u32 stale_value(const Run *run) { return run->trial == LOADS_LATE_OVER_ZEROS ? 0 : ~0u; }
 
 // The bits of each register that a load writes.
-static u32 loaded_bits(const Op *load) { return load->c == 1 ? 0xffff : load->c == 2 ? ~0xffffu : ~0u; }
+static u32 loaded_bits(const Op *load) {
+  return load->c == 1 ? 0xffff : load->c == 2 ? ~0xffffu : ~0u;
+}
 
 static void finish_load(Wave *w, Pending load) {
   const Op *op = load.op;
@@ -56,7 +58,8 @@ static void finish_copy(Wave *w, Pending copy) {
   Group *group = w->group;
   const Transfer *t = copy.transfer;
   count_copy(group, t, -1);
-  LANES_IN(l, t->is_held_back ? t->lanes : 0) memcpy(group->lds + t->offsets[l], t->words + 4 * l, t->size);
+  LANES_IN(l, t->is_held_back ? t->lanes : 0)
+    memcpy(group->lds + t->offsets[l], t->words + 4 * l, t->size);
   // Other waves may read it only after the next barrier.
   Access *access = log_access(w, copy.op, (u64)group->lds, t->offsets, t->lanes, t->size);
   if (access) access->writes = true, access->changed = t->lanes;
@@ -119,7 +122,8 @@ OPERATION(issue_copy) {
   }
   add_pending(w, op)->transfer = t;
   LANES_IN(l, holds_back ? t->lanes : 0) memset(w->places[l], stale_value(run), t->size);
-  if (!group->copies_into) group->copies_into = zeroed(run, (run->lds_bytes / GRANULE + 1) * sizeof(u16));
+  if (!group->copies_into)
+    group->copies_into = zeroed(run, (run->lds_bytes / GRANULE + 1) * sizeof(u16));
   count_copy(group, t, 1);
   return op + 1;
 }
@@ -159,7 +163,8 @@ void check_copies(Wave *w, const Op *op, u64 lanes, u32 size) {
   LANES_IN(l, wants_suspect(group->run, MISSING_WAIT, op) ? lanes : 0) {
     u64 offset = w->places[l] - group->lds;
     if (offset >= group->run->lds_bytes) continue;
-    if (copies[offset / GRANULE] | copies[(offset + size - 1) / GRANULE] && wants_suspect(group->run, MISSING_WAIT, op))
+    if (copies[offset / GRANULE] | copies[(offset + size - 1) / GRANULE] &&
+        wants_suspect(group->run, MISSING_WAIT, op))
       suspect_copy(w, op, l, offset, size);
   }
 }
@@ -183,10 +188,13 @@ __attribute__((noinline)) static void suspect_use(Wave *w, const Op *check) {
     for (const Op *op = ops_of(entry); op < ops_of(entry) + entry->op_count; op++)
       if (op->code == OP_USES) add_uses(&used, op);
     EACH_PENDING(one, w)
-      for (u32 n = first_register(w, one->op), end = n + one->op->a; one->op->code == OP_ISSUE && n < end; n++)
+      for (u32 n = first_register(w, one->op), end = n + one->op->a;
+           one->op->code == OP_ISSUE && n < end; n++)
         if (used.words[n / 64] >> n % 64 & 1)
-          return add_suspect(w, check, (Suspect){MISSING_WAIT, place, *one->op, __builtin_ctzg(active_lanes(w), 0),
-                                                 .other_wave = w->index, .offset = n});
+          return add_suspect(
+              w, check,
+              (Suspect){MISSING_WAIT, place, *one->op, __builtin_ctzg(active_lanes(w), 0),
+                        .other_wave = w->index, .offset = n});
   }
 }
 
@@ -196,6 +204,7 @@ OPERATION(uses) {
   const RegisterSet *used = (const RegisterSet *)(op + 1);
   u64 both = 0;
   for (u32 n = 0; n < REGISTER_COUNT / 64; n++) both |= used->words[n] & w->pending.words[n];
-  if (__builtin_expect(both != 0, 0) && wants_suspect(w->group->run, MISSING_WAIT, op)) suspect_use(w, op);
+  if (__builtin_expect(both != 0, 0) && wants_suspect(w->group->run, MISSING_WAIT, op))
+    suspect_use(w, op);
   return op + 1 + sizeof *used / sizeof *op;
 }
