@@ -10,6 +10,7 @@ from .cases import Case, case_from_id, make_case
 from .errors import UsageError
 from .file import Matrix
 from .gemm_layouts import GEMM
+from .gemm_logs.files import Log, read_log
 from .gemm_logs.grids import logged_grids, notes
 from .grids import MAX_CASES, Grid, read_grid
 from .matching import MatchIndex, compatible_ids
@@ -108,8 +109,12 @@ def every_case(matrix: Matrix, selection: Selection | None = None) -> list[Case]
 
 def gemm_notes(matrix: Matrix, selection: Selection) -> list[str]:
     """Say what was passed over in the logs of GEMMs that the selection reads."""
-    paths = _logs(matrix, selection)
-    return notes(paths) if paths else []
+    return notes(selected_logs(matrix, selection))
+
+
+def selected_logs(matrix: Matrix, selection: Selection) -> list[Log]:
+    """Read the logs whose GEMMs are selected."""
+    return [matrix.readings.get(path) or read_log(path) for path in _log_paths(matrix, selection)]
 
 
 def shard(cases: Sequence[Case], text: str) -> Sequence[Case]:
@@ -168,7 +173,8 @@ def _blocks(matrix: Matrix, selection: Selection) -> Iterator[_Block]:
     for name in _among(list(matrix.grids), suites or matrix.suites):
         if not (selection.gemms and name == GEMM):
             yield from (block(grid, is_include=False) for grid in matrix.grids[name])
-    for grid, its_targets in logged_grids(_logs(matrix, selection), targets, matrix.vocabulary):
+    logs = selected_logs(matrix, selection)
+    for grid, its_targets in logged_grids(logs, targets, matrix.vocabulary):
         yield replace(block(grid, is_include=False), targets=its_targets)
     for grid in matrix.includes:
         if selection.gemms and grid.suite.name == GEMM:
@@ -177,8 +183,7 @@ def _blocks(matrix: Matrix, selection: Selection) -> Iterator[_Block]:
             yield block(grid, is_include=True)
 
 
-def _logs(matrix: Matrix, selection: Selection) -> list[Path]:
-    """Return the logs whose GEMMs are selected."""
+def _log_paths(matrix: Matrix, selection: Selection) -> list[Path]:
     if selection.cases:
         return []
     if selection.gemms:

@@ -11,6 +11,7 @@ from .definitions import check_release, define_targets, define_the_rest
 from .errors import UsageError, unknown
 from .expectations import Expectation, read_expectation
 from .gemm_layouts import GEMM
+from .gemm_logs.files import Log
 from .grids import Grid, read_grid, read_grids
 from .matching import Match, read_match
 from .schema import MatrixFile, Table, as_list, convert, located, words
@@ -44,6 +45,8 @@ class Matrix:
     grids: dict[str, list[Grid]] = field(default_factory=dict)
     gemms: list[Path] = field(default_factory=list)
     """Logs whose GEMMs are cases too. They are read only when cases are needed."""
+    readings: dict[Path, Log] = field(default_factory=dict)
+    """Logs that are not to be read again, since a server may still be writing to them."""
     includes: list[Grid] = field(default_factory=list)
     excludes: list[Match] = field(default_factory=list)
     expectations: list[Expectation] = field(default_factory=list)

@@ -1,9 +1,11 @@
 """What a pytest command line asks of gfxmatrix. Nothing is read until it is needed."""
 
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any, cast
 
 import pytest
 
@@ -11,6 +13,7 @@ from gfxmatrix.matrix import expansion
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.errors import ExitCode, UsageError, is_bad_path
 from gfxmatrix.matrix.file import Matrix, expect_the_default_builds_gaps, load_matrix
+from gfxmatrix.matrix.gemm_logs.files import Log
 from gfxmatrix.matrix.outcomes import Evidence
 
 from ..common.options import SELECTORS
@@ -32,6 +35,29 @@ def usage_errors() -> Iterator[None]:
 
 def option_prefix(plugins: pytest.PytestPluginManager) -> str:
     return "--gfx-" if plugins.has_plugin("gfxmatrix.prefixed") else "--"
+
+
+class _SharedLogs:
+    """A pytest plugin that gives xdist's workers the GEMMs that the controller read.
+
+    They must all collect the same cases, even from a pipe or from a log that is still growing.
+    """
+
+    NAME = "gfxmatrix-logs"
+
+    def __init__(self, config: pytest.Config) -> None:
+        given = getattr(config, "workerinput", {}).get(self.NAME)
+        self.readings: dict[Path, Log] = pickle.loads(given) if given else {}
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> "_SharedLogs":
+        if not config.pluginmanager.has_plugin(cls.NAME):
+            config.pluginmanager.register(cls(config), cls.NAME)
+        return cast(_SharedLogs, config.pluginmanager.get_plugin(cls.NAME))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[self.NAME] = pickle.dumps(self.readings)
 
 
 class Request:
@@ -71,6 +97,9 @@ class Request:
         matrix = load_matrix(Path(given) if given else None, unlisted_targets())
         if self.options.gfx_job and self.device == "virtual":
             expect_the_default_builds_gaps(matrix)
+        matrix.readings = _SharedLogs.of(self.config).readings
+        logs = expansion.selected_logs(matrix, self.selection)
+        matrix.readings.update({log.path: log for log in logs})
         return matrix
 
     @cached_property

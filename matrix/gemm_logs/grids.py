@@ -2,24 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from ..gemm_layouts import GEMM
 from ..grids import Grid, read_grid
 from ..schema import located
 from ..vocabulary import Vocabulary
-from .files import read_log
+from .files import Log
 
 _AS_FNUZ = {"fp8_e4m3": "fp8_e4m3fnuz", "fp8_e5m2": "fp8_e5m2fnuz"}
 
 
 def logged_grids(
-    paths: Sequence[Path], targets: Sequence[str], vocabulary: Vocabulary
+    logs: Sequence[Log], targets: Sequence[str], vocabulary: Vocabulary
 ) -> Iterator[tuple[Grid, list[str]]]:
     """Yield each grid, for every library that has a module, with the targets that it is for."""
     fnuz = [target for target in targets if vocabulary.table[target].fp8 == "fnuz"]
     others = [target for target in targets if target not in fnuz]
-    for log in map(read_log, paths):
+    for log in logs:
         for gemm, line in log.gemms.items():
             variants = [(dict(gemm.axes), list(targets))]
             if gemm.has_native_fp8:
@@ -31,9 +30,8 @@ def logged_grids(
                 yield replace(grid, libraries=list(vocabulary.library_modules)), its_targets
 
 
-def notes(paths: Sequence[Path]) -> list[str]:
+def notes(logs: Sequence[Log]) -> list[str]:
     """Say what was found in each log, what was passed over, and what was assumed."""
-    logs = [read_log(path) for path in paths]
     said = [log.summary() for log in logs]
     gemms = [gemm for log in logs for gemm in log.gemms]
     if any(gemm.has_native_fp8 for gemm in gemms):

@@ -220,6 +220,14 @@ def test_a_matrix_files_logs_replace_the_built_in_grids_and_reach_the_plan(tmp_p
         expand(matrix, Selection(suites=["waves"], gemms=["a.log"]))
 
 
+def test_parallel_workers_get_one_reading_of_a_log(gfx, tmp_path):
+    (tmp_path / "a.log").write_text(ROCBLAS)
+    piped = ["bash", "-c", 'exec "$@" --gemms <(cat a.log)', "bash"]
+    ran = gfx("run", "-n2", "--target=gfx90a,gfx942", "--library=rocblas", prefix=piped)
+    assert [result.id.split("/", 3)[3] for result in ran.results] == [THE_CASE] * 2
+    assert "interrupted" not in {result.cause for result in ran.results}
+
+
 OURS = """
 [[grid.gemm]]
 library = "rocblas"
