@@ -182,6 +182,8 @@ def test_busy_gpus_are_passed_over_and_the_record_names_the_platform(gfx, tmp_pa
     ran = gfx("run", matrix=misbehaving(["work"]), env=host.env | {"PYTHONMALLOC": "debug"})
     (result,) = ran.results
     assert (ran.code, result.device, result.versions["build"]) == (0, host.identity(1), "amd")
+    (busy,) = result.details["busy_gpus"]
+    assert busy.startswith(f"{host.identity(0)}: another job holds its VRAM: 3.0 of 288.0 GiB")
     assert ran.record.header.platforms["gfx950"] == {
         "product": "AMD Instinct MI355X",
         "compute_units": "256",
