@@ -5,7 +5,8 @@
 // LDS has no page faults: past its end, a read gives 0 and a write is dropped. AMD's GEMM kernels
 // use addresses this far out for just that.
 enum { FAR_OUTSIDE_LDS = 0xf00000 };
-enum { NEARBY_BYTES = 1 << 20, SAVED_TOGETHER_BYTES = 1 << 14 };
+enum { NEARBY_BYTES = 64 << 10 };  // the gap that the runtime leaves between allocations
+enum { SAVED_TOGETHER_BYTES = 1 << 14 };
 
 // What lanes that take no part in an access read and write.
 static u8 zeros[64], sink[64];
@@ -133,7 +134,7 @@ static u8 *locate_one(Wave *w, const Op *op, u32 lane, u64 address, u32 size) {
   if (is_lds && offset >= FAR_OUTSIDE_LDS) return writes(op) ? sink : zeros;
   fault(w, op, writes(op) ? BAD_WRITE : BAD_READ, lane,
         "%s %u bytes at offset %d, outside its %lu bytes of %s", writes(op) ? "writes" : "reads",
-        size, offset, region.size, is_lds ? "LDS" : "local arrays");
+        size, offset, region.size, is_lds ? "LDS" : "local arrays and stack");
 }
 
 // Returns whether all the lanes, whose offsets run from `low` to `high`, are in one allocation.

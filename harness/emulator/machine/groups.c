@@ -74,8 +74,7 @@ void start_group(Run *run, Group *group, u64 number) {
   // A float that was never written is a NaN. A maximum passes over those, so in every other
   // workgroup it is a huge number.
   memset(group->lds, group->number % 2 ? 0x7f : 0xff, run->lds_bytes);
-  for (u64 thread = 0; run->fixed_private_bytes && thread < most_threads; thread++)
-    memset(group->scratch + thread * run->private_bytes, 0xff, run->fixed_private_bytes);
+  memset(group->scratch, 0xff, most_threads * run->private_bytes);
   for (u32 n = 0; n < group->wave_count; n++) start_wave(group, n, size);
 }
 

@@ -4,7 +4,7 @@
 enum {
   RESIDENT_WAVES = 1 << 14,  // more than any GPU holds at once
   INTERLEAVED_GROUPS = 8,
-  DYNAMIC_STACK_BYTES = 1 << 14,
+  DYNAMIC_STACK_BYTES = 1024,  // the default of HIP's hipLimitStackSize
   LEAST_WORK_OF_A_WAVE = 8,
   SAMPLE_OF_THE_LIMIT = 256,  // a launch runs for this part of the limit before we extrapolate
 };
@@ -143,8 +143,9 @@ __attribute__((visibility("default"))) Status gfxmatrix_execute(Launch *launch) 
   const Descriptor *descriptor = (const Descriptor *)launch->descriptor;
   Run run = {launch, descriptor->properties & WAVES_OF_32 ? 32 : 64};
   run.lds_bytes = descriptor->lds_bytes + launch->dynamic_lds;
-  run.private_bytes = run.fixed_private_bytes = descriptor->private_bytes;
-  if (descriptor->properties & USES_DYNAMIC_STACK) run.private_bytes += DYNAMIC_STACK_BYTES;
+  run.private_bytes = descriptor->private_bytes;
+  if (descriptor->properties & USES_DYNAMIC_STACK && run.private_bytes < DYNAMIC_STACK_BYTES)
+    run.private_bytes = DYNAMIC_STACK_BYTES;
   u32 callers_mode = _mm_getcsr();
   Status status = guarded(&run, run_launch);
   _mm_setcsr(callers_mode);

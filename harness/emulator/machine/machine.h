@@ -94,7 +94,7 @@ typedef struct Wave Wave;
 // A launch in progress.
 typedef struct {
   Launch *launch;
-  u32 lanes, waves_of_a_group, lds_bytes, private_bytes, fixed_private_bytes;
+  u32 lanes, waves_of_a_group, lds_bytes, private_bytes;
   const Block *start_up;
   u64 groups_along[3], group_count, started;
   struct Group *resident, *spare;

@@ -86,6 +86,11 @@ KERNEL(lock_with_a_plain_release) {
   __syncthreads();
   out[0] = order != 0, out[1] = order;
 }
+__device__ __noinline__ int descend(int depth) {
+  volatile int frame[8] = {depth};
+  return depth ? descend(depth - 1) + frame[0] : 0;
+}
+KERNEL(recursion) { out[tid] = descend(n); }
 KERNEL(maximum_of_unwritten_slots) {
   __shared__ float slots[4];
   if (tid < 2) slots[tid] = tid;

@@ -110,6 +110,13 @@ def test_less_obvious_waits(target, kernel):
     assert launch(target, kernel, fixed=True)[0] == 1
 
 
+@every_target
+def test_recursion_has_the_stack_that_hip_gives_it(target):
+    assert launch(target, "recursion", n=10)[0] == 55
+    with pytest.raises(Fault, match="outside its 1024 bytes of local arrays and stack"):
+        launch(target, "recursion", n=40)
+
+
 def test_a_maximum_does_not_pass_over_the_poison_of_every_workgroup():
     assert launch("gfx950", "maximum_of_unwritten_slots", grid=2, n=2)[:2] == [1, 1]
     assert launch("gfx950", "maximum_of_unwritten_slots", grid=2, n=4)[:2] != [1, 1]
