@@ -146,9 +146,9 @@ def compare(actual: Array, expected: Array, allowed: Array | float, name: str) -
         problem = f"{unwritten} of {actual.size} elements of the {name} were never written"
     else:
         problem = f"{np.count_nonzero(bad)} of {actual.size} elements of the {name} are wrong"
-    shown = [
-        str(one[first]) if wide is np.longdouble else f"{one[first]:.9g}" for one in (got, wanted)
-    ]
+    shown = [f"{one[first]:.9g}" for one in (got, wanted)]
+    if wide is np.longdouble:  # every digit counts
+        shown = [np.format_float_positional(one[first], trim="-") for one in (got, wanted)]
     raise CaseError(
         Outcome.WRONG_RESULT,
         f"{problem}: at {list(first)}, {shown[0]} should be {shown[1]}",

@@ -76,7 +76,8 @@ class _TargetRun:
         self._evidence_of_passes: set[Evidence] = set()
         self._failed_tests = 0
         """How many tests pytest itself counts as failed."""
-        self._has_failure = False
+        self._has_failure = self._has_unseen_failure = False
+        """Whether a test failed, and whether one did that pytest took for a pass or a skip."""
         self._uncollected: set[str] = set()
         self._command: CommandSeen | None = None
         self._device = ""
@@ -123,7 +124,7 @@ class _TargetRun:
         if not self._tests_tell_all(seen, status):
             seen.events = [*seen.events, *self._test_events]
             return self._judged(seen)
-        if status or not self._evidence_of_passes:
+        if status or self._has_unseen_failure or not self._evidence_of_passes:
             return None
         # Record the command's pass too, so that it replaces an earlier crash in the reports.
         weakest = max(self._evidence_of_passes, key=list(Evidence).index)
@@ -177,6 +178,7 @@ class _TargetRun:
             self._evidence_of_passes.add(result.evidence)
         has_failed = result.answered and result.outcome not in WORKING
         self._has_failure |= has_failed
+        self._has_unseen_failure |= has_failed and seen.end in (End.SUCCEEDED, End.SKIPPED)
         self._tests.add(result, hold=has_failed and not self._virtual)
 
     def _tests_tell_all(self, command: Observation, status: int | None) -> bool:
