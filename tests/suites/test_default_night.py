@@ -2,12 +2,19 @@
 
 import json
 import shlex
+from types import SimpleNamespace
 
 import pytest
 
+from gfxmatrix import CaseError
+from gfxmatrix.harness.rocm.libraries import hipblaslt
+from gfxmatrix.harness.rocm.libraries.binding import StatusError
+from gfxmatrix.harness.rocm.libraries.gemm import Gemm
 from gfxmatrix.matrix.expansion import Selection, expand
 from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.file import load_matrix
+from gfxmatrix.matrix.outcomes import Outcome
+from gfxmatrix.matrix.targets import known_targets
 from tests.conftest import stack
 
 ROCM = {"rocm": "7.2.4"}
@@ -60,3 +67,46 @@ def test_starting_rocblas_adds_no_kernel_to_the_first_case(gfx):
     )
     (result,) = gfx("run", matrix=matrix, prefix=stack("7.2")).results
     assert result.kernel[:40] in result.our_limit.detail  # which names the first launch
+
+
+@pytest.mark.parametrize(("target", "raised"), [("gfx1201", CaseError), ("gfx950", StatusError)])
+def test_an_internal_error_is_a_refusal_of_fp4_only_on_a_gpu_without_it(target, raised):
+    gpu = SimpleNamespace(target=known_targets()[target], printed=str)
+    gpu.diagnose = lambda error: CaseError(Outcome.FAILED, str(error))
+    gemm = Gemm("mxfp4", "mxfp4", "fp32", "fp32", "TN", 32, 32, 32)
+    with pytest.raises(raised), hipblaslt._knowing_fp4(gpu, gemm):
+        raise StatusError("HIPBLAS_STATUS_INTERNAL_ERROR", 6)
+
+
+def test_what_real_calls_say_gives_the_right_numbers_in_amds_kernels(gfx):
+    matrix = """
+targets = "gfx90a gfx1201"
+[[grid.gemm]]
+target = "gfx90a"
+library = "hipblaslt"
+dtype = "fp16"
+shape = "64x32x128+128x16x64"
+epilogue = "bias_relu"
+[[grid.gemm]]
+target = "gfx1201"
+library = "hipblaslt"
+dtype = "fp8_e4m3"
+out = "bf16"
+shape = "96x40x160"
+scale = ["tensor", "row"]
+epilogue = "bias_swish"
+bias = "fp32"
+[[grid.gemm]]
+target = "gfx90a"
+library = "rocblas"
+dtype = "bf16"
+shape = "64x48x40"
+batch = 3
+batched = ["strided", "pointers"]
+alpha = 0.125
+beta = 0
+lda = 47
+stride_b = 0
+"""
+    results = gfx("run", matrix=matrix, prefix=stack("7.2")).results
+    assert [(one.outcome, one.evidence) for one in results] == [("pass", "emulated")] * 5
