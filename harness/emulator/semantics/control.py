@@ -101,7 +101,7 @@ def _sleep(b: Builder, instruction: Instruction) -> None:
 
 @models(r"s_(?:nop|setprio\w*|clause|delay_alu|inst_prefetch|set_inst_prefetch_distance|wakeup)")
 @models(
-    r"s_(?:waitcnt_depctr|wait_(?:alu|idle|event)|version|[id]cache_\w+|gl1_inv|(?:buffer_)?prefetch\w+)"
+    r"s_(?:waitcnt_depctr|wait_(?:alu|event)|version|[id]cache_\w+|gl1_inv|(?:buffer_)?prefetch\w+)"
 )
 @models(r"s_(?:ttracedata\w*|(?:inc|dec)perflevel)", r"v_(?:nop|pipeflush)", r"ds_nop")
 @models(r"buffer_(?:wbinvl1\w*|wbl2|inv\w*|gl[01]_inv)", r"global_(?:inv|wb|wbinv|prefetch_b8)")

@@ -45,6 +45,12 @@ def _wait_for_one(b: Builder, instruction: Instruction, name: str, and_lds: str)
     _wait(b, name, left & _MOST_PENDING)
 
 
+@models(r"s_wait_idle")
+def _wait_for_all(b: Builder, instruction: Instruction) -> None:
+    for counter in Counter:
+        b.emit(Machine.WAIT, 0, 0, counter, k=0)
+
+
 def _counter(b: Builder, instruction: Instruction) -> Counter | None:
     name = instruction.name
     if name.startswith("ds_"):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests.harness.emulator.direct import Fault, NotModelled, compiled, fresh, restart_seeds, run
+from tests.harness.emulator.snippets import each_lane
 
 SOURCE = Path(__file__).with_name("hazards.hip")
 every_target = pytest.mark.parametrize("target", ["gfx950", "gfx1201"])
@@ -115,6 +116,18 @@ def test_recursion_has_the_stack_that_hip_gives_it(target):
     assert launch(target, "recursion", n=10)[0] == 55
     with pytest.raises(Fault, match="outside its 1024 bytes of local arrays and stack"):
         launch(target, "recursion", n=40)
+
+
+def test_waiting_until_idle_covers_a_load():
+    def load_and(wait):
+        text = f"flat_load_b32 $0, $1\\0A{wait}\\0Av_mov_b32 $0, $0"
+        body = f'%r = call i32 asm sideeffect "{text}", "=&v,v"(ptr %a.all)'
+        out, given = ("i32", np.zeros(1, np.int32)), ("i32", np.int32([7]))
+        return each_lane(body, out, given, target="gfx1201", wave=32)[0]
+
+    assert load_and("s_wait_idle") == 7
+    with pytest.raises(Fault, match="before it has waited"):
+        load_and("s_nop 0")
 
 
 def test_a_maximum_does_not_pass_over_the_poison_of_every_workgroup():
