@@ -126,6 +126,9 @@ class Call:
     node: Node | None = None
     """If set, the worker's own pytest runs the test, with its fixtures and parameters."""
 
+    only_teardown: bool = False
+    """No test is run. The fixtures that were kept for `node.following` are torn down."""
+
     @property
     def runs_users_code(self) -> bool:
         library = self.library_modules.get(self.case.library, self.module)

@@ -31,7 +31,7 @@ _SECRET_VARIABLE = re.compile(
 _SURE_WORD = (
     r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private)[_-]?key)"
 )
-_SECRET_WORD = rf"(?:{_SURE_WORD}|key|(?<![a-z])(?:auth|jwt|cookie)|(?<=--)(?:pass|pwd))"
+_SECRET_WORD = rf"(?:{_SURE_WORD}|key|(?<![a-z])(?<!no-)(?:auth|jwt|cookie)|(?<=--)(?:pass|pwd))"
 _SECRET_OPTION = re.compile(rf"[\w.-]*{_SECRET_WORD}", re.I)
 _SURE_NAME = re.compile(rf"[\w.-]*(?:{_SURE_WORD}|[_-]pass|[_-]pwd)", re.I)
 _ORDINARY = re.compile(r"[a-z]+|(?i:true|false|none|null)")

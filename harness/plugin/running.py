@@ -73,6 +73,13 @@ class Running:
         pyfuncitem.stash[RESULT] = result
         return True
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        """End the worker's shared fixtures even if its last test was skipped, or was copied."""
+        is_last = _needs_pytest(item) and not self._following(item)
+        if is_last and self._executor and (error := self._executor.tear_down()):
+            pytest.fail(error, pytrace=False)
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -132,15 +139,19 @@ class Running:
         name = f"{item.cls.__qualname__}.{item.originalname}" if item.cls else item.originalname
         call = Call(suite.tests if suite else str(item.path), name, case)
         if _needs_pytest(item):
-            started, after = item.config.invocation_params, self._next
-            is_shared = after and _needs_pytest(after) and _worker_of(after) == _worker_of(item)
-            following = _place(after) if after and is_shared else None
+            started, following = item.config.invocation_params, self._following(item)
             fixtures = tuple(item.fixturenames)
             call.node = Node(str(started.dir), started.args, *_place(item), fixtures, following)
         else:
             values = item.funcargs | {"case": case}
             call.arguments = {k: values[k] for k in item._fixtureinfo.argnames if k != "gpu"}
         return call
+
+    def _following(self, item: pytest.Item) -> tuple[str, str] | None:
+        """Return the file and name of the next test, if the same worker's pytest will run it."""
+        after = self._next
+        is_shared = after and _needs_pytest(after) and _worker_of(after) == _worker_of(item)
+        return _place(after) if after and is_shared else None
 
     def _reproduce(self, item: pytest.Item, result: Result) -> str:
         """Return a command that runs this case and no other."""

@@ -5,6 +5,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Container
+from dataclasses import replace
 
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.expectations import Expectations
@@ -45,6 +46,7 @@ class Executor:
         self._library = ""  # the one that the worker has loaded
         self._fatal_steps: defaultdict[tuple[str, ...], dict[str, Ending]] = defaultdict(dict)
         self._faults: list[Result] = []
+        self._last: Call | None = None  # the one that the worker ran last
 
     def run(self, call: Call, resumed: Resumed | None = None) -> Result:
         """Return the case's result. An earlier answer is used again if nothing has changed."""
@@ -67,6 +69,17 @@ class Executor:
             result = to_result(call.case, blocked_by(fault), self._expectations)
         result.seconds = round(time.perf_counter() - start, 4)
         return result
+
+    def tear_down(self) -> str:
+        """End the fixtures that the worker kept for a test that never came. Return any error."""
+        call, self._last = self._last, None
+        if not (self._worker and call and call.node and call.node.following):
+            return ""
+        reply = self._worker.call(replace(call, only_teardown=True), self._matrix.timeout)
+        if reply.died_in:
+            self._end_worker()
+        is_fine = reply.ending.outcome in (Outcome.PASS, Outcome.NOT_RUN)
+        return "" if is_fine else reply.ending.message
 
     def take_faults(self) -> list[Result]:
         """Return the runner faults met since the last call, as lines for the record."""
@@ -174,7 +187,7 @@ class Executor:
 
     def _call(self, call: Call, seat: Seat) -> Reply:
         self._worker = self._worker or seat.new_worker()
-        reply = self._worker.call(call, self._matrix.timeout)
+        reply, self._last = self._worker.call(call, self._matrix.timeout), call
         reply.ending.fields["fingerprint"] = self._fingerprint(self._worker, call)
         if reply.died_in:
             self._end_worker()
@@ -201,4 +214,4 @@ class Executor:
     def _end_worker(self) -> None:
         if self._worker:
             self._worker.close()
-        self._worker, self._library = None, ""
+        self._worker, self._library, self._last = None, "", None

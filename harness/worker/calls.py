@@ -45,7 +45,10 @@ class Caller:
             self._inputs = Inputs()
         with device.running(call):
             try:
-                if call.node:
+                if call.only_teardown and self._session:
+                    self._session.tear_down()
+                    self._end_phase("call", None)
+                elif call.node:
                     self._run_with_fixtures(call)
                 else:
                     self._run_alone(call)

@@ -81,6 +81,9 @@ class Session:
             vars(item).pop("_obj", None)
         item.ihook.pytest_runtest_protocol(item=item, nextitem=self._following(item, call.node))
 
+    def tear_down(self) -> None:
+        self._session._setupstate.teardown_exact(None)
+
     def _following(self, item: pytest.Item, node: Node) -> Any:
         """Return the node whose fixtures pytest must keep after this test."""
         if not node.following:

@@ -157,3 +157,18 @@ def test_pass__against_a_strict_xfail(gpu):
 @pytest.mark.xfail
 def test_skipped__xfail_that_never_reaches_the_gpu():
     raise KeyError
+
+
+@pytest.fixture(scope="module")
+def shared_and_leaking():
+    yield
+    raise AssertionError("a leak")
+
+
+def test_pass__with_a_shared_fixture(gpu, shared_and_leaking):
+    work(gpu)
+
+
+@pytest.mark.skip
+def test_failed__skipped_last_as_that_fixture_ends():
+    pass

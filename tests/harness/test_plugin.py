@@ -121,13 +121,14 @@ def test_odd_endings(project, monkeypatch):
     monkeypatch.setenv("SERVICE_KEY", "Q1w2\\e3R4t5Y6u7I8o9")
     ran = run_pytest(project, "test_odd.py", "--target", "gfx950")
     by_name = {one.params["test"].partition("::test_")[2]: one for one in ran.results}
-    assert (ran.code, len(by_name)) == (1, 20)
+    assert (ran.code, len(by_name)) == (1, 22)
     for name, result in by_name.items():
         assert (result.cause or result.outcome) == name.partition("__")[0], result.message
     assert {name for name, one in by_name.items() if one.verdict == "as_expected"} == {
         "pass__a_fixtures_changes_arrive",
         "pass__and_are_undone",
         "pass__with_capsys",
+        "pass__with_a_shared_fixture",
         "wrong_result__expected_by_xfail",
     }
     assert by_name["failed__in_setup"].location == "test_odd.py:19"

@@ -93,7 +93,8 @@ def test_a_secret_from_the_command_line_is_hidden_where_the_program_echoes_it():
 
 
 def test_ordinary_text_is_left_alone(tmp_path):
-    line = f"serve --max-tokens 128 --tokenizer gpt2 --num-key-value-heads=8 {tmp_path}/keyring.py"
+    line = "serve --max-tokens 128 --tokenizer gpt2 --num-key-value-heads=8"
+    line += f" --no-auth {tmp_path}/keyring.py"
     (key := tmp_path / "id").touch()
     variables = {"SSH_KEY": str(key), "KEYRING": "keyring.backends.null", "PATH": "--tokenizer"}
     assert Redactor(variables, line.split()).text(line) == line
