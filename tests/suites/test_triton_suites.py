@@ -54,5 +54,5 @@ def test_without_rocm_the_libraries_are_not_installed(gfx):
     matrix = 'targets = "gfx950"\nstacks.empty.path = "."'
     ran = gfx("run", "--library", "rocblas,hipblaslt,hipsparselt,migraphx", matrix=matrix)
     assert all(result.message.startswith("not installed") for result in ran.results)
-    assert "Install ROCm" in ran.output
+    assert "gfxmatrix stack add" in ran.output
     assert ran.code == 3

@@ -12,7 +12,7 @@ import gfxmatrix.suites.waves
 from gfxmatrix import read_record
 from gfxmatrix.suites.waves.checks import CHECKS
 
-ALL_KERNELS = str(list(CHECKS))
+WITH_A_WAVE_SIZE = [name for name in CHECKS if name != "block_reduce"]
 
 
 @pytest.fixture(autouse=True)
@@ -47,13 +47,15 @@ def test_every_kernel_passes_and_every_canary_trips(tmp_path):
         (result.target, result.params["wave"]) for result in results if result.role == "canary"
     )
     settings = [("gfx942", "default"), ("gfx1100", "default"), ("gfx1100", 64)]
-    assert canaries == dict.fromkeys(settings, len(CHECKS))
+    assert canaries == dict.fromkeys(settings, len(WITH_A_WAVE_SIZE) + 2)
+    omissions = {(one.params["omits"], one.fault) for one in results if "omits" in one.params}
+    assert omissions >= {("barrier", "race"), ("wait", "missing_wait")}
 
 
 def test_a_canary_passes_at_its_own_size_and_one_that_should_not_fails_the_run(tmp_path):
     matrix = f"""
         [[grid.waves]]
-        kernel = {ALL_KERNELS}
+        kernel = {WITH_A_WAVE_SIZE}
         dtype = "fp32"
         size = 512
         hard_coded = "own"
@@ -64,7 +66,7 @@ def test_a_canary_passes_at_its_own_size_and_one_that_should_not_fails_the_run(t
         reason = "planted"
     """
     status, results = run(tmp_path, "gfx942,gfx1100", matrix)
-    assert [str(result.outcome) for result in results] == ["pass"] * 2 * len(CHECKS)
+    assert [str(result.outcome) for result in results] == ["pass"] * 2 * len(WITH_A_WAVE_SIZE)
     assert status == 1
 
 
