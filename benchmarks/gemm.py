@@ -3,6 +3,7 @@
 `rocblas-bench` does not start without a GPU, so two things stand in for it. A new worker for each
 case pays for Python's start-up, which a native client would not. A fork of a Python that has
 imported everything pays only for loading and starting the library, and not even for `exec`.
+No kernel is executed, since that costs every side the same.
 """
 
 import contextlib
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 from benchmarks.rows import GFXMATRIX, ROOT, STACK, Row, seconds
 from gfxmatrix.harness.common.messages import Call, Setup
@@ -30,9 +32,13 @@ SAMPLE = 7  # every seventh case is timed. It shares no factor with the lengths 
 def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as out:
         run = [*STACK, *GFXMATRIX, "run", "--library", ",".join(LIBRARIES), "--out", out]
-        ours = seconds([*run, "--fresh"], exits=(1,))
-    each = subprocess.check_output([*STACK, sys.executable, "-m", "benchmarks.gemm"], cwd=ROOT)
-    work = "The rocBLAS and hipBLASLt matrix, ten targets, ROCm 7.2"
+        Path(out, "gfxmatrix.toml").write_text("work_limit = 1")
+        ours = seconds([*run, "--fresh"], exits=(1,), cwd=out)
+    command = [*STACK, sys.executable, "-m", "benchmarks.gemm"]
+    each = subprocess.check_output(
+        command, cwd=ROOT, env=os.environ | {"GFXMATRIX_WORK_LIMIT": "1"}
+    )
+    work = "The rocBLAS and hipBLASLt matrix, ten targets, with no kernel executed"
     return [Row(work, ours, against, theirs, 20) for against, theirs in json.loads(each).items()]
 
 

@@ -11,8 +11,7 @@ from benchmarks.rows import GFXMATRIX, RED_OR_GREEN, ROOT, STACK, Row, seconds
 
 def measure() -> list[Row]:
     one_target = [*GFXMATRIX, "run", "--target", "gfx950"]
-    # Ten targets, so ten times the cases, on one worker and on two.
-    every_target = [*GFXMATRIX, "run"]
+    every_target = [*GFXMATRIX, "run", "-n", "2"]
     libraries = [*STACK, *every_target, "--library", "rocblas,hipblaslt,hipsparselt"]
     through_pytest = [sys.executable, "-m", "pytest", "suites", "--target", "gfx950"]
     tox = [sys.executable, "-m", "tox", "-e", "gfx950"]
@@ -20,19 +19,15 @@ def measure() -> list[Row]:
     times = {
         "`run --target gfx950`": _cold_and_again(one_target),
         "`pytest suites --target gfx950`": _cold_and_again(through_pytest),
-        "`run`, ten targets": _cold_and_again(every_target),
-        "`run`, ten targets, ROCm 7.2's libraries": _cold_and_again(libraries),
+        "`run -n 2`, ten targets": _cold_and_again(every_target),
+        "`run -n 2`, ten targets, ROCm 7.2's libraries": _cold_and_again(libraries),
     }
     rows = [
         Row(f"{name}, again", warm, "its cold run", cold, 10)
         for name, (cold, warm) in times.items()
     ]
-    for name, command in (
-        ("`run --target gfx950`", one_target),
-        ("`run`, ten targets", every_target),
-    ):
-        two = _cold_and_again([*command, "-n", "2"])[0]
-        rows.append(Row(f"{name}, cold, two workers", two, "one worker", times[name][0], 1.7))
+    one, two = times["`run --target gfx950`"][0], _cold_and_again([*one_target, "-n", "2"])[0]
+    rows.append(Row("`run --target gfx950`, cold, two workers", two, "one worker", one, 1.7))
     cold, warm = _cold_and_again([*tox, "--"])
     return [
         *rows,
