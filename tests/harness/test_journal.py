@@ -24,7 +24,8 @@ def writer(tmp_path_factory):
     folder, runtime = tmp_path_factory.mktemp("journal"), ROOT / "harness/virtual"
     (folder / "caller.c").write_text(CALLER)
     sources = [folder / "caller.c", runtime / "journal.c"]
-    build_shared_library(sources, folder / "lib.so", [f"-I{runtime}", "-D_GNU_SOURCE"])
+    flags = [f"-I{runtime}", f"-I{ROOT}/harness/emulator/machine", "-D_GNU_SOURCE"]
+    build_shared_library(sources, folder / "lib.so", flags)
     return ctypes.CDLL(os.fspath(folder / "lib.so"))
 
 

@@ -38,7 +38,8 @@ def _indented(body):
 def each_lane(body, result, *inputs, wave=64, target="gfx950", active=None):
     """`result` and each input are an LLVM type and an array with a row for each thread.
 
-    The body computes %r from %a, %b and so on. Only the lanes in `active` run it.
+    The body computes %r from %a, %b and so on. Only the lanes in `active` run it. The others
+    load their inputs too, since the loads are volatile.
     """
     kind, out = result
     threads = len(out)
@@ -46,7 +47,7 @@ def each_lane(body, result, *inputs, wave=64, target="gfx950", active=None):
     named = list(zip(["on", *"abcdef"], [("i32", on), *inputs], strict=False))
     loads = "\n".join(
         f"%{name}.at = getelementptr [{array.nbytes // threads} x i8], ptr %{name}.all, i32 %lane\n"
-        f"%{name} = load {of}, ptr %{name}.at"
+        f"%{name} = load volatile {of}, ptr %{name}.at"
         for name, (of, array) in named
     )
     text = f"""{loads}

@@ -148,7 +148,7 @@ def test_permlanex16_from_an_inactive_lane_follows_its_two_flags():
         return sources(call, wave=32, target="gfx1100", active=range(16))[0]
 
     assert (first("false", "false"), first("false", "true")) == (OLD, ZERO)
-    assert first("true", "false") not in (OLD, ZERO)  # whatever lane 16's register holds
+    assert first("true", "false") == 16
 
 
 def test_permlane64_swaps_halves_and_does_nothing_in_a_wave_of_32():
