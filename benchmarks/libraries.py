@@ -17,7 +17,7 @@ from benchmarks.virtual import least_cpu_seconds, place, use_virtual_device
 SIZE = 1024
 LIBRARIES = "rocblas,hipblaslt,hipsparselt"
 # hipBLASLt loads its largest code object for this case: 154 MB, once decompressed.
-IN_A_LARGE_FILE = "gemm/gfx1201/hipblaslt/fp16/compute:fp32/out:fp16/shape:128x128x128/trans:TN"
+IN_A_LARGE_FILE = "gemm/gfx1200/hipblaslt/fp16/compute:fp32/out:fp16/shape:128x128x128/trans:TN"
 NO_TRANSPOSE, FP16, FP32 = 111, 150, 151  # rocBLAS's numbers for them
 
 
