@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -43,7 +43,7 @@ class Job(msgspec.Struct):
 
 
 class Plan(msgspec.Struct):
-    include: list[Job]
+    include: Annotated[list[Job], msgspec.Meta(min_length=1)]
 
 
 def make_plan(matrix: Matrix, selection: Selection, virtual_only: bool = False) -> Plan:

@@ -12,7 +12,7 @@ import msgspec
 from .cases import case_from_id
 from .errors import UsageError
 from .format1 import cause_of
-from .outcomes import UNANSWERED, Cause
+from .outcomes import UNANSWERED, WORKING, Cause, Evidence, Outcome
 from .results import Result, unanswered
 from .targets import Target
 
@@ -103,6 +103,9 @@ def read_record(path: Path) -> Record:
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
     for result in record.results:
+        is_groundless = result.outcome in WORKING and result.evidence is Evidence.NONE
+        if is_groundless and record.header.format > 1:
+            result.outcome, result.message = Outcome.NOT_RUN, "it is said to work, on no evidence"
         if result.outcome in UNANSWERED and not result.cause:
             result.cause = cause_of(result) if record.header.format == 1 else Cause.UNKNOWN
     record.results += never_ran(record.header, record.results)

@@ -205,6 +205,7 @@ def test_prune_overrules_a_rule_that_holds_in_part(path):
 
 def test_prune_undoes_accept_once_the_whole_matrix_passes(path):
     accept(path, lambda c: c.target == "gfx1100")
-    results = [result_of(case, Outcome.PASS) for case in expand(load_matrix(path))]
+    cases = expand(load_matrix(path))
+    results = [result_of(case, Outcome.PASS, evidence="emulated") for case in cases]
     cli("accept", save(path.parent, record(*results)), "--matrix", path, "--prune")
     assert path.read_text().strip() == MATRIX

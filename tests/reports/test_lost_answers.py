@@ -203,6 +203,17 @@ def test_no_badge_of_a_job_that_fell_short_is_green(night):
     assert site.badge("gfx942-rocblas") == "supported (dispatched), incomplete"
 
 
+def test_an_empty_plan_and_a_pass_without_evidence_are_not_green(tmp_path):
+    save(tmp_path / "tonight", record(result()))
+    words = "report", tmp_path / "tonight", "--out", tmp_path / "site", "--exit-code"
+    (tmp_path / "plan.json").write_text('{"include": []}')
+    assert "is not the output" in cli(*words, "--plan", tmp_path / "plan.json", exits=2).output
+    (saved,) = (tmp_path / "tonight").rglob("*.jsonl")
+    saved.write_text(saved.read_text().replace('"evidence":"dispatched"', '"evidence":"none"'))
+    cli(*words, exits=3)
+    assert "on no evidence" in (tmp_path / "site/cases.csv").read_text()
+
+
 def test_a_job_that_ran_less_than_its_plan_is_red(night):
     site = night(job("gfx942", "fp16"), job("gfx950", "fp16", "bf16"), exits=3)
     assert "The job gfx942 ran 1 of its 2 planned cases" in site.errors[0]
