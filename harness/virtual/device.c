@@ -191,3 +191,12 @@ SUCCEEDS(hipEventSynchronize)
 SUCCEEDS(hipStreamQuery)
 SUCCEEDS(hipStreamSynchronize)
 SUCCEEDS(hipStreamWaitEvent)
+
+EXPORT int hipDeviceGetPCIBusId(char *text, int size, int index) {
+  snprintf(text, size, "0000:00:00.0");
+  return hipSetDevice(index);
+}
+
+EXPORT int hipDeviceCanAccessPeer(int *can, int index, int peer) {
+  return hipSetDevice(index) ?: hipSetDevice(peer) ?: give(can, 0);
+}
