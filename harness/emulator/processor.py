@@ -18,6 +18,8 @@ class Processor:
     """The flavour of its 8-bit floats: `ocp`, `fnuz` or `none`."""
     ecc: bool
     """Whether its registers have error correction, and so can only be written whole."""
+    banks: int = 0
+    """Which vector registers its instructions name at present. See semantics/banks.py."""
 
     @cached_property
     def generation(self) -> int:

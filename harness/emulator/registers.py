@@ -26,12 +26,13 @@ class Register(IntEnum):
     WAVE_INDEX = 144
     PRIVATE_BYTES = 145
     ATOMIC_OPERANDS = 146  # three of two words each
+    BANKS = 152  # see semantics/banks.py
 
 
 class Layout(IntEnum):
     """Where each kind of register starts. Temporaries hold values within one instruction."""
 
-    SCALAR_TEMPORARIES = 152
+    SCALAR_TEMPORARIES = 154
     VECTOR_TEMPORARIES = 512
     VECTOR_REGISTERS = VECTOR_TEMPORARIES + 400 * 64
     FILE_WORDS = VECTOR_REGISTERS + 512 * 64
@@ -56,5 +57,7 @@ class Counter(IntEnum):
     ASYNC = 3
 
 
-FIRST_ACCUMULATOR = 256
+REGISTERS_OF_A_BANK = 256
+"""How many vector registers an operand can name."""
+FIRST_ACCUMULATOR = REGISTERS_OF_A_BANK
 """The number of the vector register that holds CDNA's `a0`."""

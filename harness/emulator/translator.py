@@ -52,7 +52,7 @@ class Translation:
 
 
 class Translator:
-    """Translates for one processor and wave size."""
+    """Translates for one processor, wave size and choice of register banks."""
 
     def __init__(self, llvm: str, processor: Processor) -> None:
         self._processor = processor
@@ -117,15 +117,16 @@ def serve(llvm: str, name: str, fp8: str, ecc: bool) -> None:
     """Answer the machine's requests on standard input, until it ends."""
 
     @cache
-    def translator(lanes: int) -> Translator:
-        return Translator(llvm, Processor(name, lanes, fp8, ecc))
+    def translator(variant: int) -> Translator:
+        banks, lanes = divmod(variant, 256)
+        return Translator(llvm, Processor(name, lanes, fp8, ecc, banks))
 
     def answer(kind: int, number: int, given: bytes) -> bytes:
         if kind == Request.SOURCE_LINE:
             from .source_lines import source_line  # slow to import, and needed only for a fault
 
             return source_line(given, address=number).encode()
-        one = translator(lanes=number)
+        one = translator(variant=number)
         return one.block(given) if kind == Request.BLOCK else one.start_up(given)
 
     requests, replies = sys.stdin.buffer, sys.stdout.buffer

@@ -34,7 +34,7 @@ static void make_room(Run *run, Code *code) {
 static struct {
   Op ops[MOST_OPS + MOST_OPS_OF_ONE];
   u32 count, work, last_code;
-  RegisterSet *uses;  // of the instructions since the last load or wait
+  Op *uses;  // of the instructions since the last load or wait
 } draft;
 
 static void start_draft(void) {
@@ -50,10 +50,14 @@ static void add_to_draft(const Entry *entry, u32 at, u32 size) {
       op->at = at, op->size = size;
     }
     if (code == OP_USES && !draft.uses) {
-      draft.uses = memset(draft.ops + draft.count, 0, sizeof *draft.uses);
-      draft.count += sizeof *draft.uses / sizeof(Op);
+      draft.uses = draft.ops + draft.count - 1, draft.uses->k = 0;
+      memset(draft.uses + 1, 0, sizeof(RegisterSet));
+      draft.count += sizeof(RegisterSet) / sizeof(Op);
     }
-    if (code == OP_USES) add_uses(draft.uses, given);
+    if (code == OP_USES) {
+      u32 words = add_uses((RegisterSet *)(draft.uses + 1), given);
+      if (words > draft.uses->k) draft.uses->k = words;
+    }
     if (code == OP_ISSUE || code == OP_ISSUE_COPY || code == OP_WAIT) draft.uses = NULL;
   }
   draft.work += entry->work;
@@ -86,18 +90,17 @@ __attribute__((noinline)) static Block *new_block(Wave *w, const Op *from, u64 o
       draft.ops[draft.count++] = (Op){OP_JUMP, .at = offset};
       break;
     }
-    const Entry *entry = translation_of(run, code->base + offset, code->size - offset);
+    const Entry *entry = translation_of(run, variant_of(w), offset);
     add_to_draft(entry, offset, entry->size);
     offset += entry->size;
   }
   return keep_draft(run, key);
 }
 
-// The same bytes mean different things at the two wave sizes.
-INLINE u64 key_of(u64 offset, u32 lanes) { return offset << 2 | lanes / 32; }
+INLINE u64 key_of(u64 offset, u32 variant) { return (u64)variant << 48 ^ offset; }
 
 const Block *block_at(Wave *w, const Op *from, u64 offset) {
-  u64 key = key_of(offset, w->lanes);
+  u64 key = key_of(offset, variant_of(w));
   return slot_of(w->group->run->launch->code->blocks, key)->block
              ?: new_block(w, from, offset, key);
 }
@@ -124,9 +127,7 @@ const Block *start_up_block(Run *run) {
 }
 
 const char *text_of(Run *run, const Op *op) {
-  const Code *code = run->launch->code;
-  const Entry *entry = op->size ? translation_of(run, code->base + op->at, code->size - op->at)
-                                : start_up_entry(run);
+  const Entry *entry = op->size ? translation_of(run, run->lanes, op->at) : start_up_entry(run);
   return (const char *)(ops_of(entry) + entry->op_count);
 }
 

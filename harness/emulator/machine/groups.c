@@ -46,7 +46,8 @@ static void start_wave(Group *group, u32 index, const u32 size[3]) {
   set_wide_scalar(w, QUEUE, (u64)run->launch->queue);
   memcpy(w->file + GROUP_ID, group->id, sizeof group->id);
   memcpy(w->file + GROUP_SIZE, size, sizeof group->id);
-  w->file[SCC] = 0, w->file[WAVE_INDEX] = index, w->file[PRIVATE_BYTES] = run->private_bytes;
+  w->file[SCC] = w->file[BANKS] = 0;
+  w->file[WAVE_INDEX] = index, w->file[PRIVATE_BYTES] = run->private_bytes;
 }
 
 void start_group(Run *run, Group *group, u64 number) {

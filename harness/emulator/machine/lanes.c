@@ -90,7 +90,7 @@ OPERATION(look_up) {
 static bool find_indexed(Wave *w, const Op *op, u32 *word) {
   u64 found = *word + (u64)w->file[op->b] * op->c;
   *word = found;
-  return found < (op->c == 1 ? VCC : VECTOR_REGISTERS + 256 * w->lanes);
+  return found < (op->c == 1 ? VCC : FILE_WORDS);
 }
 
 // d: a temporary. a: the first register. b, c: as above

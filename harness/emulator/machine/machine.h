@@ -142,7 +142,7 @@ typedef struct Group {
 } Group;
 
 // The 128 scalar registers, and then the vector ones.
-enum { REGISTER_COUNT = 640 };
+enum { REGISTER_COUNT = 1280 };
 typedef struct __attribute__((packed, aligned(4))) {
   u64 words[REGISTER_COUNT / 64];
 } RegisterSet;
@@ -248,7 +248,9 @@ const char *text_of(Run *run, const Op *op);
 
 // translations.c
 enum { DESCRIPTOR_BYTES = 64 };
-const Entry *translation_of(Run *run, const char *code, size_t available);
+// The same bytes mean different things at each wave size, and with each choice of register banks.
+INLINE u32 variant_of(const Wave *w) { return w->file[BANKS] << 8 | w->lanes; }
+const Entry *translation_of(Run *run, u32 variant, u64 offset);
 const Entry *translation_of_descriptor(Run *run, const char *descriptor);
 INLINE const Op *ops_of(const Entry *entry) {
   return (const Op *)((const char *)(entry + 1) + entry->size);
@@ -268,7 +270,7 @@ void restore_results(Run *run);
 void free_saved_pages(Run *run);
 
 // waits.c
-void add_uses(RegisterSet *set, const Op *uses);
+u32 add_uses(RegisterSet *set, const Op *uses);  // returns how many of the set's words they span
 void check_copies(Wave *w, const Op *op, u64 lanes, u32 size);
 void finish_all_loads(Wave *w);
 void reset_loads(Wave *w);

@@ -58,7 +58,8 @@ void skips_barrier(Wave *w, const Op *op, u64 lanes) {
         "does not reach a barrier that other lanes wait at, and carries on at %s", place);
 }
 
-static void describe_wait(const Suspect *s, const char *other, char problem[PROBLEM_BYTES]) {
+static void describe_wait(const Run *run, const Suspect *s, const char *other,
+                          char problem[PROBLEM_BYTES]) {
   static const char *const counters[COUNTERS] = {
       [VECTOR_MEMORY_COUNTER] = "s_waitcnt vmcnt (s_wait_loadcnt on gfx12)",
       [LDS_COUNTER] = "s_waitcnt lgkmcnt (s_wait_dscnt on gfx12)",
@@ -66,6 +67,7 @@ static void describe_wait(const Suspect *s, const char *other, char problem[PROB
       [ASYNC_COUNTER] = "s_wait_asynccnt",
   };
   u32 number = s->offset;
+  bool is_accumulator = number >= 384 && run->lanes == 64;
   if (s->is_in_lds)
     snprintf(
         problem, PROBLEM_BYTES,
@@ -75,8 +77,8 @@ static void describe_wait(const Suspect *s, const char *other, char problem[PROB
   else
     snprintf(problem, PROBLEM_BYTES,
              "uses %c%u before it has waited for the load at %s. Wait for it with %s",
-             number < 128 ? 's' : number < 384 ? 'v' : 'a',
-             number < 128 ? number : (number - 128) % 256, other, counters[s->other.b]);
+             number < 128 ? 's' : is_accumulator ? 'a' : 'v',
+             number - (number < 128 ? 0 : is_accumulator ? 384 : 128), other, counters[s->other.b]);
 }
 
 static void describe_race(const Suspect *s, const char *other, char problem[PROBLEM_BYTES]) {
@@ -98,7 +100,7 @@ void describe_suspect(Run *run, const Suspect *s) {
     return;
   }
   if (s->kind != INACTIVE_LANE) describe_place(run, &s->other, other);
-  if (s->kind == MISSING_WAIT) describe_wait(s, other, problem);
+  if (s->kind == MISSING_WAIT) describe_wait(run, s, other, problem);
   else if (s->kind == RACE) describe_race(s, other, problem);
   else
     snprintf(problem, sizeof problem,

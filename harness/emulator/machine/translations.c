@@ -14,10 +14,11 @@
 enum { REQUEST_BLOCK, REQUEST_START_UP, REQUEST_SOURCE_LINE };
 enum { WINDOW_BYTES = 4096, MOST_FILE_BYTES = 64 << 20 };
 
-// One for each wave size. It is a hash table that is never more than half full.
+// One for each variant. It is a hash table that is never more than half full.
 typedef struct {
   const Entry **slots;
   size_t count, capacity;
+  u32 variant;
 } Dictionary;
 
 // The file is a row of these. Each holds the entries of one reply of the translator.
@@ -47,7 +48,8 @@ static void make_room(Run *run, Dictionary *known, size_t count) {
   size_t capacity = 1024;
   while (capacity <= 2 * count) capacity *= 2;
   Dictionary old = *known;
-  *known = (Dictionary){zeroed(run, capacity * sizeof *old.slots), old.count, capacity};
+  *known = (Dictionary){zeroed(run, capacity * sizeof *old.slots), old.count, capacity,
+                        old.variant};
   for (const Entry **slot = old.slots; slot < old.slots + old.capacity; slot++)
     if (*slot) *slot_of(known, (const char *)(*slot + 1), (*slot)->size) = *slot;
   free(old.slots);
@@ -65,10 +67,9 @@ static void add_batch(Run *run, Dictionary *known, const Batch *batch) {
 }
 
 // Returns the cache's file, locked, or -1. Without it a launch only takes longer.
-static int open_file(const Run *run) {
+static int open_file(u32 variant) {
   char path[4096];
-  snprintf(path, sizeof path, "%s/wave%u", getenv("GFXMATRIX_TRANSLATIONS") ?: "/dev/null",
-           run->lanes);
+  snprintf(path, sizeof path, "%s/%u", getenv("GFXMATRIX_TRANSLATIONS") ?: "/dev/null", variant);
   int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
   if (file >= 0) flock(file, LOCK_EX);
   return file;
@@ -76,7 +77,7 @@ static int open_file(const Run *run) {
 
 // The file is cut off at any damage, and emptied when it has grown too large to read quickly.
 static void read_file(Run *run, Dictionary *known) {
-  int file = open_file(run);
+  int file = open_file(known->variant);
   if (file < 0) return;
   off_t size = lseek(file, 0, SEEK_END), sound = 0;
   char *bytes = size <= MOST_FILE_BYTES ? malloc(size) : NULL;
@@ -93,8 +94,8 @@ static void read_file(Run *run, Dictionary *known) {
   close(file);
 }
 
-static void append_to_file(const Run *run, Batch *batch) {
-  int file = open_file(run);
+static void append_to_file(u32 variant, Batch *batch) {
+  int file = open_file(variant);
   if (file < 0) return;
   batch->checksum = hash((const char *)(batch + 1), batch->size);
   write(file, batch, sizeof *batch + batch->size);
@@ -153,7 +154,7 @@ static void send_all(const void *bytes, size_t size) {
     if ((sent = send(translator.socket, bytes, size, MSG_NOSIGNAL)) < 0 && errno != EINTR) return;
 }
 
-// `number` is the wave size, or for a source line the offset of its instruction.
+// `number` is the variant, or for a source line the offset of its instruction.
 static Batch *ask(Run *run, u32 kind, u32 number, const char *bytes, u32 size) {
   if (translator.owner != getpid()) start_translator(run);
   send_all((u32[]){kind, number, size}, 3 * sizeof(u32));
@@ -168,9 +169,9 @@ static Batch *ask(Run *run, u32 kind, u32 number, const char *bytes, u32 size) {
 }
 
 static void translate(Run *run, Dictionary *known, u32 kind, const char *code, u32 size) {
-  Batch *batch = ask(run, kind, run->lanes, code, size);
+  Batch *batch = ask(run, kind, known->variant, code, size);
   add_batch(run, known, batch);
-  append_to_file(run, batch);
+  append_to_file(known->variant, batch);
 }
 
 bool source_line(Run *run, u32 offset, char *line, size_t size) {
@@ -182,9 +183,10 @@ bool source_line(Run *run, u32 offset, char *line, size_t size) {
   return *line;
 }
 
-static Dictionary *dictionary(Run *run) {
-  static Dictionary both[2];
-  Dictionary *known = both + run->lanes / 64;
+static Dictionary *dictionary(Run *run, u32 variant) {
+  static Dictionary all[256][2];
+  Dictionary *known = &all[variant >> 8][variant % 256 / 64];
+  known->variant = variant;
   if (!known->capacity) make_room(run, known, 0), read_file(run, known);
   return known;
 }
@@ -197,8 +199,10 @@ static const Entry *find_instruction(const Dictionary *known, const char *code, 
   return entry;
 }
 
-const Entry *translation_of(Run *run, const char *code, size_t available) {
-  Dictionary *known = dictionary(run);
+const Entry *translation_of(Run *run, u32 variant, u64 offset) {
+  const char *code = run->launch->code->base + offset;
+  size_t available = run->launch->code->size - offset;
+  Dictionary *known = dictionary(run, variant);
   const Entry *entry = find_instruction(known, code, available);
   if (entry) return entry;
   translate(run, known, REQUEST_BLOCK, code, available < WINDOW_BYTES ? available : WINDOW_BYTES);
@@ -206,7 +210,7 @@ const Entry *translation_of(Run *run, const char *code, size_t available) {
 }
 
 const Entry *translation_of_descriptor(Run *run, const char *descriptor) {
-  Dictionary *known = dictionary(run);
+  Dictionary *known = dictionary(run, run->lanes);
   if (!*slot_of(known, descriptor, DESCRIPTOR_BYTES))
     translate(run, known, REQUEST_START_UP, descriptor, DESCRIPTOR_BYTES);
   return *slot_of(known, descriptor, DESCRIPTOR_BYTES);

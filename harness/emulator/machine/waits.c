@@ -169,20 +169,23 @@ void check_copies(Wave *w, const Op *op, u64 lanes, u32 size) {
   }
 }
 
-// d, a, b, c: k ranges of registers, each a first one in 10 bits and then its length less one
-void add_uses(RegisterSet *set, const Op *uses) {
+// d, a, b, c: k ranges of registers, each a first one in 11 bits and then its length less one
+u32 add_uses(RegisterSet *set, const Op *uses) {
   const u16 ranges[] = {uses->d, uses->a, uses->b, uses->c};
+  u32 words = 0;
   for (u32 range = 0; range < uses->k; range++)
-    for (u32 n = ranges[range] & 1023, last = n + (ranges[range] >> 10); n <= last; n++)
-      if (n < REGISTER_COUNT) set->words[n / 64] |= 1ull << n % 64;
+    for (u32 n = ranges[range] & 2047, last = n + (ranges[range] >> 11); n <= last; n++) {
+      set->words[n / 64] |= 1ull << n % 64;
+      words = __builtin_elementwise_max(words, n / 64 + 1);
+    }
+  return words;
 }
 
 // Finds which instruction, from the check's own on, uses a pending register.
 __attribute__((noinline)) static void suspect_use(Wave *w, const Op *check) {
   Run *run = w->group->run;
-  const Code *code = run->launch->code;
   for (Op place = *check;; place.at += place.size) {
-    const Entry *entry = translation_of(run, code->base + place.at, code->size - place.at);
+    const Entry *entry = translation_of(run, variant_of(w), place.at);
     RegisterSet used = {0};
     place.size = entry->size;
     for (const Op *op = ops_of(entry); op < ops_of(entry) + entry->op_count; op++)
@@ -199,11 +202,12 @@ __attribute__((noinline)) static void suspect_use(Wave *w, const Op *check) {
 }
 
 // blocks.c gathers the uses of all instructions up to the next load or wait in one RegisterSet,
-// which takes the place of the next few operations.
+// which takes the place of the next few operations. k: how many of its words are in use
 OPERATION(uses) {
   const RegisterSet *used = (const RegisterSet *)(op + 1);
   u64 both = 0;
-  for (u32 n = 0; n < REGISTER_COUNT / 64; n++) both |= used->words[n] & w->pending.words[n];
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (u32 n = 0; n < op->k; n++) both |= used->words[n] & w->pending.words[n];
   if (__builtin_expect(both != 0, 0) && wants_suspect(w->group->run, MISSING_WAIT, op))
     suspect_use(w, op);
   return op + 1 + sizeof *used / sizeof *op;

@@ -10,6 +10,7 @@ from ..builder import Builder
 from ..decoder import parse
 from ..processor import NotModelled
 from . import (  # noqa: F401 (importing them registers their models)
+    banks,
     control,
     conversions,
     dot_products,
@@ -36,6 +37,8 @@ def translate(b: Builder, texts: Sequence[str]) -> None:
     instructions = [parse(part) for text in texts for part in text.split(" :: ")]
     for instruction in instructions:
         instruction.name = usual_name(instruction.name, b.processor.generation)
+        if b.processor.banks:
+            banks.add_to_operands(instruction, b.processor.banks)
     first = instructions[0]
     if first.name.startswith("v_dual_"):
         vector.dual_issue(b, instructions)

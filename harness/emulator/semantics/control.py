@@ -5,7 +5,7 @@ from ..decoder import Instruction
 from ..operations import Machine, Operation
 from ..processor import NotModelled
 from ..registers import Aperture
-from . import bits, operands
+from . import banks, bits, operands
 from .operands import MODE, SCC
 from .registry import models
 from .scalar import NOT_ZERO
@@ -110,12 +110,6 @@ def _nothing(b: Builder, instruction: Instruction) -> None:
     instruction.taken.update(instruction.modifiers)
 
 
-@models(r"s_set_vgpr_msb")
-def _choose_register_bank(b: Builder, instruction: Instruction) -> None:
-    if instruction.operands[0].number & 0xFF:
-        raise NotModelled("more than 256 vector registers")
-
-
 @models(r"s_sendmsg")
 def _send_message(b: Builder, instruction: Instruction) -> None:
     # An interrupt wakes the host for printf. We serve that when the wave sleeps.
@@ -169,10 +163,22 @@ def set_mode(b: Builder, value: Value, first: int = 0, width: int = 32) -> None:
 @models(r"s_setreg(?:_imm32)?_b32")
 def _set_hardware_register(b: Builder, instruction: Instruction) -> None:
     name, first, width = _hardware_register(instruction)
-    if name == "MODE":
+    if name == "MODE" and b.processor.is_cdna5:
+        _set_mode_and_banks(b, operands.plain(b, instruction.operands[0]), first, width)
+    elif name == "MODE":
         set_mode(b, operands.plain(b, instruction.operands[0]), first, width)
     elif not name.startswith("FLAT_SCR") and name not in _SCHEDULING_MODE:  # we place scratch
         raise NotModelled
+
+
+def _set_mode_and_banks(b: Builder, value: Value, first: int, width: int) -> None:
+    """On CDNA 5 a constant that is written to any part of MODE also sets the banks."""
+    if value.constant is None:
+        set_mode(b, value, first, width)
+        return
+    has_banks = first == 0 and width > 12
+    set_mode(b, constant(value.constant & ~0xFF000) if has_banks else value, first, width)
+    banks.choose(b, banks.from_mode(value.constant))
 
 
 @models(r"s_(round|denorm)_mode")

@@ -61,7 +61,7 @@ def _poison_registers(b: Builder, resources1: int, resources3: int) -> None:
     if processor.is_cdna2_to_4:  # the two kinds share one allocation
         ordinary = 4 * (_bits(resources3, 0, 6) + 1)
         count, accumulators = ordinary, max(0, count - ordinary)
-    b.emit(Machine.POISON, b.vector_register(0), k=min(count, 256))
+    b.emit(Machine.POISON, b.vector_register(0), k=min(count, 1024 if processor.is_cdna5 else 256))
     b.emit(Machine.POISON, b.vector_register(FIRST_ACCUMULATOR), k=min(accumulators, 256))
 
 

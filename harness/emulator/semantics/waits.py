@@ -102,4 +102,4 @@ def note_uses(b: Builder, instructions: Sequence[Instruction]) -> None:
 
 def _range(operand: Operand) -> int:
     first = operand.number + (_FIRST_VECTOR if operand.kind == "vector" else 0)
-    return first | operand.words - 1 << 10
+    return first | operand.words - 1 << 11

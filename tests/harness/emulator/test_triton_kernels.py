@@ -1,5 +1,7 @@
 """What Triton really emits. It chooses the layouts, so they are checked against its knowledge."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -8,6 +10,9 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
+from gfxmatrix.harness.emulator.decoder import parse
+from gfxmatrix.harness.emulator.semantics import banks
+from gfxmatrix.harness.emulator.semantics.registry import usual_name
 from gfxmatrix.matrix.targets import known_targets
 from tests.harness.emulator.direct import Code, Fault, run
 
@@ -28,7 +33,7 @@ TYPES = {
 NAMES = {np.dtype(kind): name for name, kind in TYPES.items()}
 
 
-def launch(target, kernel, grid, *arrays, buffers=True, options=None, **constants):
+def launch(target, kernel, grid, *arrays, buffers=True, options=None, shown="llir", **constants):
     """Returns the IR, for a test to confirm that it held the instruction in question."""
     wave = known_targets()[target].wave_size
     kinds = [f"*{NAMES[array.dtype]}" for array in arrays] + ["constexpr"] * len(constants)
@@ -36,7 +41,7 @@ def launch(target, kernel, grid, *arrays, buffers=True, options=None, **constant
     signature = dict(zip(kernel.arg_names, kinds, strict=True))
     source = ASTSource(kernel, signature, constants, {(n,): hints for n in range(len(arrays))})
     compiled = triton.compile(source, GPUTarget("hip", target, wave), options)
-    ir, facts = compiled.asm["llir"], compiled.metadata
+    ir, facts = compiled.asm[shown], compiled.metadata
     threads = facts.num_warps * wave
     code = Code(target, compiled.asm["hsaco"])
     run(code, facts.name, grid, threads, *arrays, None, None, lds=facts.shared)
@@ -196,3 +201,41 @@ def test_casts_to_and_from_fp8(target, small, wide):
 def test_a_missing_mask_is_reported_with_its_python_line(buffers):
     with pytest.raises(Fault, match=r"convert at test_triton_kernels.py:\d+: lane .* reads"):
         launch("gfx950", convert, 1, *np.zeros((2, 500), np.float32), buffers=buffers)
+
+
+def test_a_tile_that_needs_more_than_256_registers_on_gfx1250():
+    a, b = small_integers((256, 256), "fp16"), small_integers((256, 128), "fp16", seed=1)
+    c = np.zeros((256, 128), np.float32)
+    shape = {"M": 256, "N": 128, "K": 64, "PRECISION": "ieee"}
+    assembly = launch("gfx1250", matmul, 1, c, a, b, shown="amdgcn", **shape)
+    np.testing.assert_array_equal(c, a.astype(float) @ b.astype(float))
+    assert int(re.search(r"\.vgpr_count: +(\d+)", assembly)[1]) > 256
+
+
+def test_operands_get_the_banks_that_the_compiler_meant():
+    """LLVM follows each register above the first bank with its full number, as a comment."""
+    x = np.ones(1 << 15, np.float32)
+    counts = np.zeros(1 << 15, np.int32)
+    assembly = launch("gfx1250", crowded, 1, x, counts, shown="amdgcn", N=x.size)
+    assert counts.tolist() == [1] * x.size
+    np.testing.assert_allclose(x, 1 / x.size)
+    setting, names = 0, set()
+    for line in re.findall(r"(?m)^\t([a-z][^;\n]*)", assembly):
+        for half in line.strip().split(" :: "):
+            given = parse(re.sub(r" ?/\*.*?\*/", "", half))
+            meant = parse(re.sub(r"v(?:\d+|\[[\d:]+\])(?:\.[lh])?\|? ?/\*(.*?)\*/", r"\1", half))
+            given.name = usual_name(given.name, 12)
+            if given.name == "s_set_vgpr_msb":
+                setting = given.operands[0].number & 0xFF
+            banks.add_to_operands(given, setting)
+            assert given.operands == meant.operands, line
+            names |= {given.name.partition("_")[0]} if "/*" in half else set()
+    assert names >= {"v", "buffer", "ds"}
+
+
+@triton.jit
+def crowded(x, counts, N: tl.constexpr):
+    values = tl.load(x + tl.arange(0, N))
+    kept = tl.exp(values - tl.max(values))
+    tl.atomic_add(counts + tl.arange(0, N), (values > kept / 2).to(tl.int32), sem="relaxed")
+    tl.store(x + tl.arange(0, N), kept / tl.sum(kept))
