@@ -10,6 +10,7 @@ from .registers import Layout, Register
 
 _NUMBER = Operation("u:", "k")
 _COPY = {1: Operation("u:u", "a"), 2: Operation("U:U", "a")}
+_CONSTANTS = range(Layout.CONSTANTS, Layout.VECTOR_REGISTERS, 64)
 _OPERATION = struct.Struct("<5H2B2I")  # `Op` in machine/machine.h
 
 
@@ -62,6 +63,7 @@ class Builder:
         """Whether its temporaries are read in inactive lanes too."""
         self._next_scalar: int = Layout.SCALAR_TEMPORARIES
         self._next_vector: int = Layout.VECTOR_TEMPORARIES
+        self._constants: dict[int, int] = {}
         self._latest: Value | None = None
 
     @property
@@ -86,7 +88,7 @@ class Builder:
         """Return a temporary. Unlike a register, it is written in inactive lanes too."""
         made = Value(self._next_vector, words, self.lanes)
         self._next_vector += words * self.lanes
-        if self._next_vector > Layout.VECTOR_REGISTERS:
+        if self._next_vector > Layout.CONSTANTS:
             raise NotModelled("so many vector steps")
         return made
 
@@ -141,9 +143,17 @@ class Builder:
         return made
 
     def as_vector(self, value: Value) -> Value:
-        """Return the value in vector registers."""
+        """Return the value in vector registers, which must not be written.
+
+        A constant has a register that follows from its value, so a block fills that only once.
+        """
         if value.is_vector:
             return value
+        if value.constant is not None and value.words == 1:
+            offset = _CONSTANTS[value.constant % len(_CONSTANTS)]
+            if self._constants.setdefault(offset, value.constant) == value.constant:
+                self.emit(Machine.CONSTANT, offset, k=value.constant)
+                return Value(offset, 1, self.lanes)
         made = self.new_vector(value.words)
         self.assign(made, value)
         return made

@@ -9,8 +9,8 @@ A signature such as `f:fu` gives the kind of the result, and then of the operand
 | `m` | The lane's own bit of a scalar mask. As a result, it is 0 in inactive lanes |
 
 Besides its operands, an expression can use `k`, a 32-bit number that is fixed at translation;
-`lane`; `mode`, the MODE register; and the functions of machine/formats.h. It runs on inactive lanes
-too, so it must not trap on any input.
+`lane`; `mode`, the MODE register; `vcc`, the lane's bit of VCC; and the functions of
+machine/formats.h. It runs on inactive lanes too, so it must not trap on any input.
 """
 
 import re
@@ -41,6 +41,7 @@ class Machine(IntEnum):
     MODE_CHANGED = auto()
     # lanes.c
     BROADCAST = auto()
+    CONSTANT = auto()
     POISON = auto()
     READ_LANE = auto()
     WRITE_LANE = auto()
@@ -87,12 +88,21 @@ class Operation:
     """
 
     def __init__(
-        self, signature: str, expression: str, *, scalar_only: bool = False, half: bool = False
+        self,
+        signature: str,
+        expression: str,
+        *,
+        scalar_only: bool = False,
+        half: bool = False,
+        usually: tuple[str, str] | None = None,
     ) -> None:
-        """`half` says that it rounds to fp16, which shares its rounding mode with fp64."""
+        """`half` says that it rounds to fp16, which shares its rounding mode with fp64.
+
+        `usually` is a condition, and a quicker expression for when it holds in every lane.
+        """
         self.result, _, self.operands = signature.partition(":")
-        self.expression = expression
-        self.has_scalar_form = "m" not in signature and not re.search(r"\blane\b", expression)
+        self.expression, self.usually = expression, usually
+        self.has_scalar_form = "m" not in signature and not re.search(r"\b(lane|vcc)\b", expression)
         self.has_vector_form = not scalar_only
         self.uses_wide_mode = half or self.result == "F"
         self.scalar_code = len(Machine) + 2 * len(_DEFINED)
@@ -108,16 +118,27 @@ class Operation:
         parameters = ", ".join(
             f"{_C_TYPES.get(kind, 'u32')} {name}" for kind, name in zip(kinds, "abc", strict=True)
         )
-        function = f"compute_{self.scalar_code}"
-        arguments = f"{function}, {int(self.uses_wide_mode)}, {self.result}, {', '.join(kinds)}"
-        lines = [
-            f"INLINE {_C_TYPES[self.result]} {function}({parameters}, u32 k, u32 lane, u32 mode) "
-            f"{{ return {self.expression}; }}"
-        ]
+        lines = []
+
+        def function(role: str, kind: str, expression: str) -> str:
+            name = f"{role}_{self.scalar_code}"
+            lines.append(
+                f"INLINE {_C_TYPES[kind]} {name}({parameters}, u32 k, u32 lane, u32 mode, u32 vcc) "
+                f"{{ return {expression}; }}"
+            )
+            return name
+
+        compute = function("compute", self.result, self.expression)
+        arguments = f"{compute}, {int(self.uses_wide_mode)}, {self.result}, {', '.join(kinds)}"
+        shortcut = "NO_SHORTCUT"
+        if self.usually:
+            condition, quicker = self.usually
+            names = function("is_usual", "u", condition), function("usual", self.result, quicker)
+            shortcut = f"SHORTCUT({', '.join(names)}, {self.result}, {', '.join(kinds)})"
         if self.has_scalar_form:
             lines.append(f"DEFINE_SCALAR({self.scalar_code}, {arguments})")
         if self.has_vector_form:
-            lines.append(f"DEFINE_VECTOR({self.vector_code}, {arguments})")
+            lines.append(f"DEFINE_VECTOR({self.vector_code}, {arguments}, {shortcut})")
         return "\n".join(lines)
 
     def codes(self) -> list[int]:

@@ -35,15 +35,25 @@ static struct {
   Op ops[MOST_OPS + MOST_OPS_OF_ONE];
   u32 count, work, last_code;
   Op *uses;  // of the instructions since the last load or wait
+  const Op *constants[(VECTOR_REGISTERS - CONSTANTS) / MOST_LANES];  // what filled each
 } draft;
 
 static void start_draft(void) {
   draft.count = draft.work = 0, draft.last_code = OP_LANEWISE, draft.uses = NULL;
+  memset(draft.constants, 0, sizeof draft.constants);
+}
+
+// Whether an earlier operation of the block has put this constant in its register.
+static bool is_in_place(const Op *constant) {
+  const Op **latest = draft.constants + (constant->d - CONSTANTS) / MOST_LANES;
+  if (*latest && (*latest)->k == constant->k) return true;
+  return *latest = constant, false;
 }
 
 static void add_to_draft(const Entry *entry, u32 at, u32 size) {
   for (const Op *given = ops_of(entry); given < ops_of(entry) + entry->op_count; given++) {
     u32 code = draft.last_code = given->code;
+    if (code == OP_CONSTANT && is_in_place(given)) continue;
     if (code != OP_USES || !draft.uses) {
       Op *op = draft.ops + draft.count++;
       *op = *given;

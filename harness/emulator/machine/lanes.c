@@ -15,6 +15,13 @@ OPERATION(broadcast) {
   return op + 1;
 }
 
+// d: one of the registers for constants. k: the value for all its lanes
+OPERATION(constant) {
+  u32 *to = w->file + op->d, value = op->k;
+  EACH_32_LANES(first) for (u32 l = 0; l < 32; l++) (to + first)[l] = value;
+  return op + 1;
+}
+
 // d: the first of k vector registers. All ones is a NaN in every float that has one.
 OPERATION(poison) {
   memset(w->file + op->d, 0xff, op->k * w->lanes * sizeof(u32));

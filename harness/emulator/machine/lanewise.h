@@ -29,14 +29,30 @@ enum { IS_MASK_U, IS_MASK_S = 0, IS_MASK_F = 0 };
     if (wide_mode && w->modes_differ) return run_in_wide_mode(w, op);                             \
     const u32 *a = w->file + op->a, *b = w->file + op->b, *c = w->file + op->c;                   \
     const u32 l = 0, stride = 1;                                                                  \
-    u64 result = BITS_##D(compute(GET_##A(a), GET_##B(b), GET_##C(c), op->k, 0, w->file[MODE]));  \
+    u64 result = BITS_##D(compute(GET_##A(a), GET_##B(b), GET_##C(c), op->k, 0, w->file[MODE], 0));\
     if (IS_WIDE(D)) set_wide_scalar(w, op->d, result);                                            \
     else w->file[op->d] = result;                                                                 \
     return op + 1;                                                                                \
   }
 
+#define IN_LANE(function, A, B, C) \
+  function(GET_##A(a), GET_##B(b), GET_##C(c), k, first + l, mode, vcc >> l & 1)
+
 // Results go through `low` and `high`, since the destination can be one of the operands.
-#define DEFINE_VECTOR(code, compute, wide_mode, D, A, B, C)                                       \
+#define COMPUTE_32(compute, D, A, B, C)               \
+  for (u32 l = 0; l < 32; l++) {                      \
+    u64 result = BITS_##D(IN_LANE(compute, A, B, C)); \
+    low[l] = result;                                  \
+    if (IS_WIDE(D)) high[l] = result >> 32;           \
+  }
+
+// One of these comes before the full computation, and may take its place.
+#define NO_SHORTCUT
+#define SHORTCUT(is_usual, usual, D, A, B, C) \
+  COMPUTE_32(is_usual, u, A, B, C)            \
+  if (mask_of(low) == ~0u) COMPUTE_32(usual, D, A, B, C) else
+
+#define DEFINE_VECTOR(code, compute, wide_mode, D, A, B, C, shortcut)                             \
   OPERATION(code) {                                                                               \
     if (wide_mode && w->modes_differ) return run_in_wide_mode(w, op);                             \
     const u32 k = op->k, mode = w->file[MODE];                                                    \
@@ -49,11 +65,8 @@ enum { IS_MASK_U, IS_MASK_S = 0, IS_MASK_F = 0 };
         if (IS_MASK_##D) *d = 0;                                                                  \
         continue;                                                                                 \
       }                                                                                           \
-      for (u32 l = 0; l < 32; l++) {                                                              \
-        u64 result = BITS_##D(compute(GET_##A(a), GET_##B(b), GET_##C(c), k, first + l, mode));   \
-        low[l] = result;                                                                          \
-        if (IS_WIDE(D)) high[l] = result >> 32;                                                   \
-      }                                                                                           \
+      const u32 vcc = w->file[VCC + first / 32];                                                  \
+      shortcut COMPUTE_32(compute, D, A, B, C)                                                    \
       u32 lanes = op->d < VECTOR_REGISTERS ? ~0u : active;                                        \
       if (IS_MASK_##D) *d = mask_of(low) & active;                                                \
       else write_lanes(d, low, lanes);                                                            \

@@ -8,7 +8,7 @@ from ..decoder import Instruction
 from ..operations import Operation
 from . import bits, operands, vector
 from .integers import extremes, median, swapped
-from .registry import Compute, models, rule
+from .registry import models, rule
 
 _KINDS = {"f16": 32, "bf16": 32, "f32": 32, "f64": 64}
 
@@ -29,6 +29,7 @@ FMA = _define("fma fmaak fmamk", "r:rrr", "fma{f}(a, b, c)")
 for kind, width in _KINDS.items():
     rule(f"subrev_{kind}", swapped(_SUBTRACT[width]), 2)
     rule(f"fmac_{kind}", FMA[width], accumulates=True)
+rule("fma_f32", FMA[32], first_negated=Operation("f:fff", "fmaf(-a, b, c)"))
 
 # To round to fp32 and then to fp16 can miss by a unit. It cannot if an inexact sum is first rounded
 # to the neighbour whose last bit is odd. The product of two halves is exact.
@@ -92,7 +93,9 @@ rule("rsq_f64", Operation("F:F", "1 / sqrt(a)"))
 
 # Exponents. A double holds any float times any power that matters, so this rounds only once.
 _POWER = "from_double((u64)(1023 + (b < -300 ? -300 : b > 300 ? 300 : b)) << 52)"
-LOAD_EXPONENT = Operation("f:fs", f"a * {_POWER}")
+LOAD_EXPONENT = Operation(
+    "f:fs", f"a * {_POWER}", usually=("(b > -127) & (b < 127)", "a * from_float((127 + b) << 23)")
+)
 rule("ldexp_f32", LOAD_EXPONENT, "f32 f32 i32")
 rule("ldexp_f16", LOAD_EXPONENT, "f16 f16 i16")
 rule("ldexp_f64", Operation("F:Fs", "ldexp(a, b)"), "f64 f64 i32")
@@ -154,15 +157,18 @@ def _division_steps(
     # A quotient that is scaled down can be subnormal, so it must not be rounded before that.
     wider = "(double)a * b + c" if width == 32 else "fmal(a, b, c)"
     unscaled = f"fabs{f}(c) >= 2 ? fma{f}(a, b, c) * {up} : ({wider}) * {down}"
+    are_moderate = " & ".join(
+        f"((u32)({one} - {bias - gap // 2 + 1}) < {gap - 1})" for one in (of_b, of_c)
+    )
+    fma = f"fma{f}(a, b, c)"
     return (
-        Operation(f"{r}:{r * 3}", f"a * ({factor})"),
-        Operation(f"m:{r * 3}", is_scaled),
-        Operation(f"{r}:{r * 3}", unscaled),
+        Operation(f"{r}:{r * 3}", f"a * ({factor})", usually=(are_moderate, "a")),
+        Operation(f"m:{r * 3}", is_scaled, usually=(are_moderate, "0")),
+        Operation(f"{r}:{r * 3}", f"!vcc ? {fma} : {unscaled}", usually=("!vcc", fma)),
     )
 
 
 _DIVISION_STEPS = {32: _division_steps(32, 64, 96, 23), 64: _division_steps(64, 128, 768, 53)}
-_SELECT = {32: bits.SELECT, 64: Operation("U:UUm", "c ? b : a")}
 
 
 @models(r"v_div_scale_(f32|f64)")
@@ -176,16 +182,8 @@ def _scale_for_division(b: Builder, instruction: Instruction, kind: str) -> None
         operands.assign_mask(b, flag, lanes)
 
 
-def _unscaled_quotient(width: int) -> Compute:
-    def compute(b: Builder, *values: Value) -> Value:
-        plain, scaled = FMA[width](b, *values), _DIVISION_STEPS[width][2](b, *values)
-        return _SELECT[width](b, plain, scaled, b.vcc)
-
-    return compute
-
-
-rule("div_fmas_f32", _unscaled_quotient(32), 3)
-rule("div_fmas_f64", _unscaled_quotient(64), 3)
+rule("div_fmas_f32", _DIVISION_STEPS[32][2])
+rule("div_fmas_f64", _DIVISION_STEPS[64][2])
 # Where the quotient is not an ordinary number, the host's division gives the same special value.
 _IS_ORDINARY = "isfinite(a) & isfinite(b) & isfinite(c) & (b != 0) & (c != 0)"
 _define("div_fixup div_fixup_legacy", "r:rrr", f"{_IS_ORDINARY} ? copysign{{f}}(a, c / b) : c / b")

@@ -28,6 +28,8 @@ class Rule:
     """The last source is the destination."""
     clamped: Compute | None = None
     """What an integer instruction computes when it has the `clamp` modifier."""
+    first_negated: Compute | None = None
+    """What it computes when its first source is negated, where that is common enough to matter."""
 
 
 RULES: dict[str, Rule] = {}
@@ -41,6 +43,7 @@ def rule(
     types: str | int = 0,
     accumulates: bool = False,
     clamped: Compute | None = None,
+    first_negated: Compute | None = None,
 ) -> None:
     """Define instructions, whose names are separated by spaces.
 
@@ -54,7 +57,7 @@ def rule(
             count = len(compute.operands) if isinstance(compute, Operation) else types
             result = name.rpartition("_")[2]
             sources = [result] * count
-        RULES[name] = Rule(compute, result, tuple(sources), accumulates, clamped)
+        RULES[name] = Rule(compute, result, tuple(sources), accumulates, clamped, first_negated)
 
 
 def models(*patterns: str) -> Callable[[_Model], _Model]:

@@ -35,6 +35,9 @@ def _evaluate(b: Builder, instruction: Instruction, found: Rule) -> Value:
     destination, *given = instruction.operands
     if found.accumulates:
         given.append(destination)
+    if found.first_negated and given[0].negate:
+        given[0] = given[0]._replace(negate=False)
+        return found.first_negated(b, *read_sources(b, instruction, given, found.sources))
     return compute(b, instruction, found, read_sources(b, instruction, given, found.sources))
 
 
