@@ -30,6 +30,8 @@ class Header(msgspec.Struct, kw_only=True, omit_defaults=True):
     command: str = ""
     host: str = ""
     commit: str = ""
+    edits: str = ""
+    """A digest of the changes to tracked files that are not committed, if there are any."""
     job: str = ""
     """The name of the planned CI job that this run is."""
     versions: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """One run's record, from its header to its reports and its exit code."""
 
+import hashlib
 import os
 import platform
 import shlex
@@ -42,7 +43,11 @@ def make_header(
     """Return the header of a run that starts now. `selectors` are its `--target` values."""
     header = new_header(planned)
     header.command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
-    header.host, header.commit = platform.node(), _commit()
+    header.host = platform.node()
+    commit = _git("rev-parse", "--verify", "-q", "HEAD").decode().strip()
+    header.commit = commit or os.environ.get("GITHUB_SHA", "")
+    if commit and (edits := _git("diff-index", "--patch", "HEAD")):
+        header.edits = hashlib.sha256(edits).hexdigest()[:12]
     header.versions = {"python": platform.python_version()}
     for name in _PACKAGES:
         if version := _version(name):
@@ -65,12 +70,12 @@ def _version(package: str) -> str:
     return ""
 
 
-def _commit() -> str:
+def _git(*words: str) -> bytes:
+    """Return what git prints, which is nothing outside a repository or without git."""
     try:
-        found = subprocess.run(["git", "rev-parse", "--verify", "-q", "HEAD"], capture_output=True)
+        return subprocess.run(["git", *words], capture_output=True).stdout
     except FileNotFoundError:
-        return os.environ.get("GITHUB_SHA", "")
-    return found.stdout.decode().strip() or os.environ.get("GITHUB_SHA", "")
+        return b""
 
 
 class Recorder:

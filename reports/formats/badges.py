@@ -51,7 +51,7 @@ def _summary(cells: Sequence[Cell], red: Container[CellKey]) -> tuple[str, str]:
         return f"{count(lost, 'answer')} lost{coverage}", _RED
     known = [cell for cell in cells if cell.state is not State.UNKNOWN]
     # A datatype that the GPU lacks is no mark against its libraries.
-    counted = [cell for cell in known if cell.status is not Status.GPU_CANNOT] or known
+    counted = [cell for cell in known if not _lacks_datatype(cell)] or known
     text, colour = _support(counted or cells)
     found = {cell.evidence for cell in counted if cell.state is not State.UNSUPPORTED}
     evidence = max(found, key=list(Evidence).index, default=Evidence.NONE)
@@ -65,6 +65,10 @@ def _summary(cells: Sequence[Cell], red: Container[CellKey]) -> tuple[str, str]:
     if dates := [cell.tested for cell in cells if cell.stale and cell.tested]:
         coverage += f", as of {min(dates):%Y-%m-%d}"
     return text + coverage, colour
+
+
+def _lacks_datatype(cell: Cell) -> bool:
+    return cell.status is Status.GPU_CANNOT and cell.lack.is_to_blame
 
 
 def _support(cells: Sequence[Cell]) -> tuple[str, str]:

@@ -31,16 +31,18 @@ class SupportTarget(msgspec.Struct):
     products: list[str]
     listed_by_amd: Annotated[bool, Meta(description="Whether amd_list_source names the target.")]
     asked_for: Annotated[list[str], Meta(description="The products that the user named.")]
+    ran_on: Annotated[list[str], Meta(description="The products that gave hardware answers.")]
 
 
 class SupportAlternative(msgspec.Struct):
-    """A cell of the same target that passes where this one fails."""
+    """A cell of the same target that works where this one fails."""
 
     library: str
     dtype: str
     stack: str
     change: Annotated[str, Meta(description="What to change, for people.")]
     cases: Annotated[int, Meta(description="How many of the failing cases passed there.")]
+    caveats: Annotated[list[str], Meta(description="What to know before switching, for people.")]
 
 
 class SupportCell(msgspec.Struct):
@@ -63,6 +65,7 @@ class SupportCell(msgspec.Struct):
     answered: Annotated[int, Meta(description="How many of them have an answer.")]
     checked: Annotated[int, Meta(description="How many passed with their numbers checked.")]
     lost: Annotated[int, Meta(description="How many had an answer, and have none now.")]
+    flaky: Annotated[int, Meta(description="How many are flaky, whatever they did last.")]
     instead: Annotated[list[SupportAlternative], Meta(description="What works on this GPU.")]
 
 
@@ -79,7 +82,14 @@ class SupportTable(msgspec.Struct):
 def support_json(report: Report) -> bytes:
     official = official_support()
     targets = [
-        SupportTarget(one.target, one.family, list(one.products), one.official, list(one.asked))
+        SupportTarget(
+            one.target,
+            one.family,
+            list(one.products),
+            one.official,
+            list(one.asked),
+            list(one.ran_on),
+        )
         for one in report.table.columns
     ]
     cells = [
@@ -98,7 +108,11 @@ def support_json(report: Report) -> bytes:
             cell.answered,
             cell.checked,
             len(cell.lost),
-            [SupportAlternative(*one.cell[1:], one.words, one.covers) for one in cell.alternatives],
+            cell.flaky,
+            [
+                SupportAlternative(*one.cell[1:], one.words, one.covers, list(one.caveats))
+                for one in cell.alternatives
+            ],
         )
         for cell in report.table.in_order()
     ]

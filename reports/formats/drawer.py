@@ -8,14 +8,13 @@ import msgspec
 
 from gfxmatrix.matrix.outcomes import Outcome, Role
 from gfxmatrix.matrix.results import Result
-from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
 from ..model.board import Board
 from ..model.builds import platform_of, versions_text
 from ..model.cell import Cell
 from ..model.entries import Entry
 from ..model.findings import Finding, by_cause, name_of_test
-from ..model.states import is_unexpected, on_hardware, severity
+from ..model.states import OWN_SUITES, is_unexpected, on_hardware, severity
 from ..model.table import Table
 from ..model.text import clean, count, one_line, shortened
 
@@ -25,7 +24,6 @@ FULL_CASES = 10_000
 SAMPLE_CASES = 2000
 MOST_CAUSES = 30
 MOST_BREAKS = 10
-_OWN_SUITES = (OWN_TESTS, OWN_PROGRAM)
 
 
 def drawers(table: Table, board: Board) -> dict[str, str]:
@@ -82,7 +80,7 @@ def _cell(cell: Cell, board: Board, share: int) -> dict[str, Any]:
 
 
 def _split(findings: list[Finding], nowhere: set[str]) -> list[Finding]:
-    """Part the cases that no GPU offers from others with the same cause."""
+    """Part the cases that every GPU refuses from others with the same cause."""
     parts = (
         [result for result in finding.results if (result.id in nowhere) is wanted]
         for finding in findings
@@ -113,7 +111,7 @@ def _aside(result: Result, board: Board) -> str:
     """Say why a case does not count towards its cell's status, if it does not."""
     if result.role is not Role.SUPPORT:
         return f"{result.role}: no part of support"
-    return "offered on no GPU, so not counted" if result.id in board.nowhere else ""
+    return "refused on every GPU tested, so not counted" if result.id in board.nowhere else ""
 
 
 def _breaks(cell: Cell, board: Board) -> list[list[str]]:
@@ -122,11 +120,14 @@ def _breaks(cell: Cell, board: Board) -> list[list[str]]:
     for broke, cases in list(cell.breaks.items())[:MOST_BREAKS]:
         run = board.runs[broke.run]
         day, size = f"{run.header.started:%Y-%m-%d}", count(cases, "case")
-        if not broke.from_the_start:
+        if broke.last_worked is not None:
+            before = board.runs[broke.last_worked].header.started
             changes = one_line(", ".join(broke.changes), 900)
             said = f"Changed then: {changes}" if changes else "Nothing that we record changed then"
             heading = "More broke" if has_broken else "First broke"
-            told.append([f"{heading} on {day}.", f"{said} ({size})"])
+            told.append(
+                [f"{heading} on {day}.", f"{said} ({size}, last seen working on {before:%Y-%m-%d})"]
+            )
             has_broken = True
         elif len(board.nights) > 1:
             told.append([f"{size} never worked.", f"First answered on {day}."])
@@ -135,8 +136,8 @@ def _breaks(cell: Cell, board: Board) -> list[list[str]]:
 
 def case_name(result: Result) -> str:
     """Return a case's id, without what its cell already says."""
-    if result.suite in _OWN_SUITES and name_of_test(result):
-        repeat = result.params.get("repeat")
+    if result.suite in OWN_SUITES and name_of_test(result):
+        repeat = result.params.get("repeat") or result.params.get("only")
         return clean(name_of_test(result) + (f" ({repeat})" if repeat else ""))
     parts = result.id.split("/", 4)
     return clean(f"{result.suite} {parts[4]}" if len(parts) > 4 else result.suite)

@@ -123,7 +123,9 @@ def _table(table: Table) -> Iterator[str]:
 
 
 def _heading(column: Column) -> str:
-    return "<br>".join(map(escape, filter(None, (column.target, column.caption))))
+    return "<br>".join(
+        map(escape, filter(None, (column.target, column.caption, column.ran_on_text)))
+    )
 
 
 def _cell(cell: Cell | None, notes: dict[str, int]) -> str:

@@ -47,6 +47,8 @@ def page_html(report: Report) -> bytes:
         if change.kind in (Kind.REGRESSION, Kind.FIX)
         for result in change.finding.results
     }
+    news = (one for one in report.changes if one.kind not in (Kind.NEW, Kind.DROPPED))
+    changed = {cell_of(result) for change in news for result in change.finding.results}
     page = jinja.get_template("page.html").render(
         report=report,
         table=table,
@@ -58,6 +60,7 @@ def page_html(report: Report) -> bytes:
         versions=_versions(table.in_order()),
         statuses=[one for one in Status if any(c.status is one for c in table.cells.values())],
         marks=marks,
+        changed=changed,
         urgent=sum(change.kind in (*FAILURES, Kind.FIX) for change in report.changes),
         # A finding that is wholly among the changes has been told already.
         standing=[one for one in report.unexpected if any(r.id not in told for r in one.results)],

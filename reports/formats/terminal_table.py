@@ -11,11 +11,11 @@ from gfxmatrix.matrix.outcomes import Evidence
 
 from ..model.cell import Cell
 from ..model.findings import places
-from ..model.states import EVIDENCE_MEANINGS, LEGEND, State, Status
+from ..model.states import EVIDENCE_MEANINGS, LEGEND, Status
 from ..model.table import Column, Section, Table
 from ..model.text import for_log, listed
 
-MOST_NOTES = 8
+MOST_NOTES = 12
 NARROWEST_COLUMN = 7
 _STYLES = {
     Status.SUPPORTED: "green",
@@ -67,13 +67,14 @@ def print_table(table: Table, console: Console) -> None:
         console.file.write(re.sub(r"(?m) +$", "", drawn.get()))  # rich pads each line
     lines = [line(f"{one.title} not installed", "dim") for one in table.sections if one.absent]
     if present:
-        lines += [Text(), *_legend(present), *_instead(present)]
+        lines += [Text(), *_legend(present), *_notes(present)]
     if lines:
         console.print(Text("\n").join(lines), soft_wrap=True)
 
 
 def _heading(column: Column) -> list[str]:
-    return [column.target, *column.caption.split(", ")] if column.asked else [column.target]
+    asked = column.caption.split(", ") if column.asked else []
+    return list(filter(None, (column.target, *asked, column.ran_on_text)))
 
 
 def _blocks(widths: dict[Column, int], room: int) -> list[list[Column]]:
@@ -112,16 +113,18 @@ def _legend(sections: Sequence[Section]) -> Iterator[Text]:
         yield line(f"Builds: {builds}", "dim")
 
 
-def _instead(sections: Sequence[Section]) -> Iterator[Text]:
-    """Yield what works instead, for the cells in which nothing does."""
-    advice: dict[tuple[str, str], list[Cell]] = {}
+def _notes(sections: Sequence[Section]) -> Iterator[Text]:
+    """Yield what a symbol cannot say: which cases of a cell fail, and what works instead."""
+    notes: dict[tuple[str, str], list[Cell]] = {}
     for section in sections:
         for cell in section.cells:
-            if cell.state in (State.UNSUPPORTED, State.BROKEN) and cell.instead:
-                advice.setdefault((section.title, cell.instead), []).append(cell)
-    if advice:
-        yield from (Text(), Text("What works instead", "bold"))
-    for (_, instead), cells in list(advice.items())[:MOST_NOTES]:
-        yield line(f"  {listed(places(cell.key for cell in cells), 2, '; ')} → {instead}")
-    if len(advice) > MOST_NOTES:
-        yield Text(f"  and {len(advice) - MOST_NOTES} more, in the report")
+            is_in_part = cell.status in (Status.SUPPORTED, Status.PARTIAL)
+            reason = f": {cell.reason}" if cell.reason and is_in_part else ""
+            if note := reason + (f" → works: {cell.instead}" if cell.instead else ""):
+                notes.setdefault((section.title, note), []).append(cell)
+    if notes:
+        yield from (Text(), Text("Exceptions, and what works instead", "bold"))
+    for (_, note), cells in list(notes.items())[:MOST_NOTES]:
+        yield line(f"  {listed(places(cell.key for cell in cells), 2, '; ')}{note}")
+    if len(notes) > MOST_NOTES:
+        yield Text(f"  and {len(notes) - MOST_NOTES} more, in the report")

@@ -1,6 +1,7 @@
 """What works on a GPU instead of a cell's failing cases, from the records alone."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from gfxmatrix.matrix.outcomes import WORKING, Outcome
 from gfxmatrix.matrix.results import Result
 
 from .entries import Entry
-from .states import CellKey, is_plain_pass, speaks_of_support
+from .states import DANGEROUS, EXECUTED, CellKey, speaks_of_support
 from .text import listed
 
 _OTHER_FLAVOUR = {
@@ -18,6 +19,7 @@ _OTHER_FLAVOUR = {
     "fp8_e5m2fnuz": "fp8_e5m2",
 }
 _TRANSPOSES = ("NN", "NT", "TN", "TT")
+_PASSES = frozenset({Outcome.PASS})
 Cases = Mapping[str, Entry]
 
 
@@ -32,6 +34,8 @@ class Alternative:
     """How many of the failing cases passed in this form. 0 if only others of their kind ran."""
     misses: int = 0
     """How many of them fail in this form too, and count against its cell."""
+    caveats: tuple[str, ...] = ()
+    """What a reader should know before they switch, such as "falls back"."""
 
 
 def alternatives(
@@ -41,19 +45,12 @@ def alternatives(
     nowhere: Container[str],
 ) -> list[Alternative]:
     """Return the alternatives to `failing`, best first. `column` has the cells of their GPU."""
-    found = list(_other_transposes(key, failing, column[key]))
+    search = _Search(key, failing, column, nowhere)
+    found = [*search.other_transposes(), *search.other_cells(_PASSES)]
+    found += [one for one in search.tried_by_the_case() if all(one.cell != f.cell for f in found)]
     # Where the cell works in part, only the very problems that fail are of interest.
-    nothing_works = not any(entry.current.outcome in WORKING for entry in column[key].values())
-    problems = list(map(_problem, failing))
-    for other, cases in column.items():
-        if other != key and other.dtype in (key.dtype, _OTHER_FLAVOUR.get(key.dtype)):
-            same = [cases[one] for one in _ids_in(problems, key.dtype, other) if one in cases]
-            failed = [entry.result.id for entry in same if not _passes(entry)]
-            covers, misses = len(same) - len(failed), sum(one not in nowhere for one in failed)
-            if covers or (
-                nothing_works and not same and _multiplies_alike(failing, cases, nowhere)
-            ):
-                found.append(Alternative(other, _difference(key, other), covers, misses))
+    if not found and not any(entry.current.outcome in WORKING for entry in column[key].values()):
+        found = list(search.other_cells(WORKING)) or list(search.similar_cells())
 
     def distance(one: Alternative) -> int:
         return sum(ours != theirs for ours, theirs in zip(key, one.cell, strict=True))
@@ -61,24 +58,97 @@ def alternatives(
     # Two changes at once are worth naming only where no single change helps.
     nearest = max(1, min(map(distance, found), default=1))
     found = [one for one in found if distance(one) <= nearest]
-    return sorted(found, key=lambda one: (-one.covers, distance(one), one.words))
+    return sorted(found, key=lambda one: (-one.covers, len(one.caveats), distance(one), one.words))
 
 
-def _multiplies_alike(failing: Sequence[Result], cases: Cases, nowhere: Container[str]) -> bool:
-    """Return whether a cell that was asked none of the failing problems still helps.
+class _Search:
+    """The places in which to look for an alternative to a cell's failing cases."""
 
-    That happens between suites. It helps if both multiply matrices, and it passes every dense
-    product that it offers.
-    """
-    products = [
-        entry
-        for entry in cases.values()
-        if "shape" in entry.result.params
-        and "sparse" not in entry.result.params
-        and entry.result.id not in nowhere
-    ]
-    is_product = any("shape" in result.params for result in failing)
-    return is_product and bool(products) and all(map(_passes, products))
+    def __init__(
+        self,
+        key: CellKey,
+        failing: Sequence[Result],
+        column: Mapping[CellKey, Cases],
+        nowhere: Container[str],
+    ) -> None:
+        self._key, self._failing, self._column, self._nowhere = key, failing, column, nowhere
+        self._problems = list(map(_problem, failing))
+        self._night = max(column[key][result.id].asked for result in failing)
+        dtypes = key.dtype, _OTHER_FLAVOUR.get(key.dtype)
+        self._others = [other for other in column if other != key and other.dtype in dtypes]
+
+    def other_transposes(self) -> Iterator[Alternative]:
+        cases = self._column[self._key]
+        passed: dict[str, list[Entry]] = {trans: [] for trans in _TRANSPOSES}
+        for result in self._failing:
+            if own := result.params.get("trans"):
+                start, _, end = result.id.partition(f"/trans:{own}")
+                for trans in _TRANSPOSES:
+                    entry = cases.get(f"{start}/trans:{trans}{end}")
+                    if entry and _gave(entry, _PASSES):
+                        passed[trans].append(entry)
+        if most := max(map(len, passed.values())):
+            best = [trans for trans in passed if len(passed[trans]) == most]
+            caveats = self._caveats([entry for trans in best for entry in passed[trans]])
+            yield Alternative(self._key, f"trans {listed(best)}", most, caveats=caveats)
+
+    def other_cells(self, outcomes: Container[Outcome]) -> Iterator[Alternative]:
+        """Yield the cells in which some of the very same problems had one of the outcomes."""
+        for other in self._others:
+            same = self._same_problems(other)
+            if worked := [entry for entry in same if _gave(entry, outcomes)]:
+                counted = [entry for entry in same if entry.result.id not in self._nowhere]
+                words, misses = _difference(self._key, other), len(counted) - len(worked)
+                yield Alternative(other, words, len(worked), misses, self._caveats(worked, other))
+
+    def tried_by_the_case(self) -> Iterator[Alternative]:
+        """Yield the libraries that a failing case tried for itself, as the routing suite's do."""
+        served = Counter(
+            str(r.details["served_by"]) for r in self._failing if "served_by" in r.details
+        )
+        for library, covers in served.items():
+            yield Alternative(self._key._replace(library=library), library, covers)
+
+    def similar_cells(self) -> Iterator[Alternative]:
+        """Yield the cells that were asked none of the failing problems, and still help.
+
+        That happens between suites. One helps if both multiply matrices, and it passes every
+        dense product that it offers.
+        """
+        if not any("shape" in result.params for result in self._failing):
+            return
+        kind = "dense" if all("sparse" in one.params for one in self._failing) else "other cases"
+        for other in self._others:
+            products = [
+                entry
+                for entry in self._column[other].values()
+                if "shape" in entry.result.params
+                and "sparse" not in entry.result.params
+                and entry.result.id not in self._nowhere
+            ]
+            if products and all(_gave(entry, _PASSES) for entry in products):
+                caveats = (kind, *self._caveats(products, other))
+                yield Alternative(other, _difference(self._key, other), 0, caveats=caveats)
+
+    def _same_problems(self, other: CellKey) -> list[Entry]:
+        cases = self._column[other]
+        return [
+            cases[one] for one in _ids_in(self._problems, self._key.dtype, other) if one in cases
+        ]
+
+    def _caveats(self, worked: Sequence[Entry], other: CellKey | None = None) -> tuple[str, ...]:
+        neighbours = self._column[other].values() if other else ()
+        caveats = {
+            "falls back": any(entry.result.outcome is Outcome.FALLBACK for entry in worked),
+            "not checked": any(entry.result.evidence not in EXECUTED for entry in worked),
+            "flaky": any(entry.flakiness(self._night) for entry in worked if entry.has_history),
+            "older result": any(entry.asked < self._night for entry in worked),
+            "broken in other cases": any(
+                entry.result.outcome in DANGEROUS and speaks_of_support(entry.result)
+                for entry in neighbours
+            ),
+        }
+        return tuple(caveat for caveat, holds in caveats.items() if holds)
 
 
 def _problem(result: Result) -> tuple[str, str]:
@@ -97,23 +167,9 @@ def _ids_in(problems: Iterable[tuple[str, str]], dtype: str, cell: CellKey) -> I
         yield f"{suite}{place}{axes}{stack}"
 
 
-def _other_transposes(
-    key: CellKey, failing: Sequence[Result], cases: Cases
-) -> Iterator[Alternative]:
-    covers = dict.fromkeys(_TRANSPOSES, 0)
-    for result in failing:
-        if own := result.params.get("trans"):
-            start, _, end = result.id.partition(f"/trans:{own}")
-            for trans in _TRANSPOSES:
-                if trans != own and (entry := cases.get(f"{start}/trans:{trans}{end}")):
-                    covers[trans] += _passes(entry)
-    if most := max(covers.values()):
-        yield Alternative(key, f"trans {listed(t for t in covers if covers[t] == most)}", most)
-
-
-def _passes(entry: Entry) -> bool:
+def _gave(entry: Entry, outcomes: Container[Outcome]) -> bool:
     result = entry.missed or entry.result
-    return is_plain_pass(result) or (result.outcome is Outcome.PASS and speaks_of_support(result))
+    return result.outcome in outcomes and speaks_of_support(result)
 
 
 def _difference(key: CellKey, other: CellKey) -> str:

@@ -19,7 +19,7 @@ from .merging import is_worse, updated
 from .modules import SkippedModules
 from .nights import Source, earlier_nights, into_nights, tolerated
 from .states import CellKey, Status
-from .support import lacked_by_gpu, offered_nowhere, status_of
+from .support import lacks_of, offered_nowhere, status_of
 
 
 class Night(msgspec.Struct):
@@ -119,15 +119,16 @@ class Board(msgspec.Struct):
         return changed
 
     def _note_statuses(self, keys: Iterable[CellKey]) -> None:
-        self.nowhere, targets = offered_nowhere(self.cells), self.targets()
+        targets, statuses = self.targets(), self.nights[-1].statuses
+        self.nowhere, lacks = offered_nowhere(self.cells, targets), lacks_of(self.cells, targets)
         for key in keys:
-            lacks = lacked_by_gpu(key, self.cells[key], targets)
-            self.nights[-1].statuses[key] = status_of(self.cells[key].values(), self.nowhere, lacks)
+            statuses[key] = status_of(self.cells[key].values(), self.nowhere, lacks[key])
 
     def _add_record(self, record: Record, source: Source) -> set[CellKey]:
         """Merge one record, and return the cells that it asked about."""
         run, night, header = len(self.runs), len(self.nights), record.header
-        self.runs.append(Run(replace(header, planned=[]), night))
+        files = {k: v for one in record.results if one.inputs for k, v in one.inputs.items()}
+        self.runs.append(Run(replace(header, planned=[]), night, files))
         self.warnings += record.warnings
         if source.in_future:
             self.warnings.append(

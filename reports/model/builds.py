@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from pathlib import PurePath
 from typing import NamedTuple
 
 from gfxmatrix.matrix.record import Header
 from gfxmatrix.matrix.results import Result
-from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
-from .states import on_hardware
+from .states import OWN_SUITES, on_hardware
+from .text import listed
 
 _BUILDS = {
     "amd": "AMD's packages",
@@ -21,19 +22,21 @@ _BUILDS = {
 # Triton, and users' own libraries, do not come with ROCm.
 _ROCM_LIBRARY = re.compile(r"(roc|hip)\w+|migraphx|miopen|rccl")
 # These differ from one CI job to the next, and change no answer.
-_INCIDENTAL = ("GITHUB_", "RUNNER_")
+_INCIDENTAL = re.compile(r"(GITHUB|RUNNER)_\w+|\w+_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL")
 
 
 class Answer(NamedTuple):
-    """A result, with the header of the run that gave it."""
+    """A result, with what is known of the run that gave it."""
 
     result: Result
     header: Header
+    files: Mapping[str, str]
+    """A digest of each of the user's files that the run read."""
 
 
 def build_name(result: Result) -> str:
     """Return where the ROCm library that answered came from, such as "Debian", or else ""."""
-    if not _ROCM_LIBRARY.fullmatch(result.library) or result.suite in (OWN_TESTS, OWN_PROGRAM):
+    if not _ROCM_LIBRARY.fullmatch(result.library) or result.suite in OWN_SUITES:
         return ""
     # Older records do not name the build, but only Debian's lives in the multiarch folder.
     is_debian = result.library_path.startswith("/usr/lib/x86_64-linux-gnu/")
@@ -67,9 +70,15 @@ def same_builds(one: Result, other: Result) -> bool:
     return bool(one.versions.keys() & other.versions.keys()) and not version_changes(one, other)
 
 
-def software_changes(before: Answer, after: Answer) -> list[str]:
-    """List what differs in the software and the machine, leaving out the user's own commit."""
-    return _differences(_software(before), _software(after))
+def setting_changes(before: Answer, after: Answer) -> list[str]:
+    """List what differs in the software, the machine and the variables, but for the commit."""
+    old, new = (_variables(answer.header) for answer in (before, after))
+    unset = dict.fromkeys(old | new, "unset")
+    return [
+        *_differences(_software(before), _software(after)),
+        *_differences(unset | old, unset | new),
+        *_edits(before, after),
+    ]
 
 
 def commit_changes(before: Answer, after: Answer) -> list[str]:
@@ -79,10 +88,35 @@ def commit_changes(before: Answer, after: Answer) -> list[str]:
 
 def everything_changed(before: Answer, after: Answer) -> list[str]:
     """List every recorded difference between the settings of two answers."""
-    old, new = (_variables(answer.header) for answer in (before, after))
-    unset = dict.fromkeys(old | new, "unset")
-    variables = _differences(unset | old, unset | new)
-    return software_changes(before, after) + commit_changes(before, after) + variables
+    old, new = (
+        {"device": "hardware" if on_hardware(answer.result) else "virtual"}
+        for answer in (before, after)
+    )
+    return setting_changes(before, after) + commit_changes(before, after) + _differences(old, new)
+
+
+def changes_at_break(before: Answer, after: Answer) -> list[str]:
+    """List what changed as a case stopped working, with what is too common to list each night."""
+    old, new = before.result, after.result
+    changes = everything_changed(before, after)
+    changes += _differences({"library": old.library_path}, {"library": new.library_path})
+    if on_hardware(old) and on_hardware(new):
+        changes += _differences({"GPU": old.device}, {"GPU": new.device})
+    elif old.evidence.is_weaker_than(new.evidence) and not on_hardware(new):
+        changes.append(f"evidence {old.evidence} → {new.evidence}")  # it may never have worked
+    return changes
+
+
+def _edits(before: Answer, after: Answer) -> list[str]:
+    """Say how the user's code differs, where no commit tells of it."""
+    if commit_changes(before, after):
+        return []
+    edited = [
+        name for name, digest in after.files.items() if before.files.get(name, digest) != digest
+    ]
+    if edited:
+        return [f"edits to {listed((PurePath(name).name for name in edited), 3)}"]
+    return ["uncommitted edits"] if before.header.edits != after.header.edits else []
 
 
 def _software(answer: Answer) -> dict[str, str]:
@@ -102,7 +136,7 @@ def _variables(header: Header) -> dict[str, str]:
     return {
         name: value or '""'
         for name, value in header.environment.items()
-        if not name.startswith(_INCIDENTAL)
+        if not _INCIDENTAL.fullmatch(name)
     }
 
 

@@ -1,26 +1,34 @@
 """One cell of the support table, and everything that it tells a reader."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
 
 from gfxmatrix.matrix.outcomes import UNANSWERED, WORKING, Evidence, Outcome
 from gfxmatrix.matrix.results import Result, falls_short
-from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
 from .alternatives import Alternative, alternatives
 from .board import Board
-from .builds import build_name
+from .builds import build_name, platform_of
 from .entries import HISTORY_NIGHTS, Break, Entry
 from .partial import which_cases
-from .states import CellKey, State, Status, is_unexpected, speaks_of_support, works
-from .support import status_of
+from .reasons import outcome_words, why_nothing_works
+from .states import (
+    EXECUTED,
+    OWN_SUITES,
+    CellKey,
+    State,
+    Status,
+    is_unexpected,
+    speaks_of_support,
+    works,
+)
+from .support import Lack, status_of
 from .text import listed, one_line
 
 _EVIDENCE_ORDER = list(Evidence)
-_EXECUTED = (Evidence.HARDWARE, Evidence.EMULATED)
 
 
 class Cell:
@@ -31,12 +39,12 @@ class Cell:
         key: CellKey,
         board: Board,
         column: Mapping[CellKey, Mapping[str, Entry]],
-        lacks: str,
+        lack: Lack,
     ) -> None:
         self.key = key
-        self._board, self._column, self._lacks = board, column, lacks
+        self._board, self._column, self.lack = board, column, lack
         self.entries = list(board.cells[key].values())
-        self.status = status_of(self.entries, board.nowhere, lacks)
+        self.status = status_of(self.entries, board.nowhere, lack)
         self.state = self.status.state
         self.lost = [entry for entry in self.entries if entry.missed]
         self.unexpected = [e.result for e in self.entries if is_unexpected(e.result)]
@@ -78,14 +86,14 @@ class Cell:
     def checked(self) -> int:
         """How many passes had their numbers checked. We cannot tell what users' tests check."""
         return sum(
-            result.evidence in _EXECUTED and result.suite not in (OWN_TESTS, OWN_PROGRAM)
+            result.evidence in EXECUTED and result.suite not in OWN_SUITES
             for result in self._passes
         )
 
     @cached_property
     def checked_text(self) -> str:
         """Such as "12 of 14 checked", or "" if no case of a suite passed."""
-        if all(result.suite in (OWN_TESTS, OWN_PROGRAM) for result in self._passes):
+        if all(result.suite in OWN_SUITES for result in self._passes):
             return ""
         return f"{self.checked:,} of {len(self._passes):,} checked"
 
@@ -126,12 +134,22 @@ class Cell:
         return sorted(set(map(build_name, distinct.values())) - {""})
 
     @cached_property
+    def products(self) -> set[str]:
+        """The GPU products that answered."""
+        runs = self._board.runs
+        distinct = {e.run: e for e in self._ever_answered if runs[e.run].header.platforms}
+        platforms = (platform_of(self._board.answer(entry)) for entry in distinct.values())
+        return {platform.get("product", "") for platform in platforms} - {""}
+
+    @cached_property
+    def flaky(self) -> int:
+        """How many cases are flaky, whatever they did last."""
+        night = len(self._board.nights) - 1
+        return sum(bool(e.flakiness(night)) for e in self.entries if e.flips or e.recoveries)
+
+    @cached_property
     def reason(self) -> str:
         """What keeps the cell from being plainly supported."""
-        if self.status is Status.NOT_IN_BUILD:
-            return f"ROCm from {listed(self.builds)} leaves it out" if self.builds else ""
-        if self.status is Status.GPU_CANNOT and self._lacks:
-            return f"no {self._lacks} instructions"
         if not self._support:
             return "probes only"
         if self.status is Status.UNKNOWN and not self.answered:
@@ -140,16 +158,23 @@ class Cell:
         nowhere = [result for result in self._answered if result.id in self._board.nowhere]
         parts = []
         if self.lost:
-            parts.append(f"was {_outcome_words(entry.result for entry in self.lost)}")
+            parts.append(f"was {outcome_words(entry.result for entry in self.lost)}")
         if self._failures and not self._passes:
-            parts.append(_outcome_words(self._failures))
+            parts.append(
+                why_nothing_works(self.key, self.status, self._failures, self.lack, self.builds)
+            )
         elif self._failures:
             parts.append(f"fails: {self._which(self._failures)}")
         if fell_back and len(fell_back) < self.answered:
             parts.append(f"falls back: {self._which(fell_back)}")
         if nowhere and self.status is Status.SUPPORTED:
-            parts.append(f"except {self._which(nowhere)}, offered on no GPU")
-        return ". ".join(parts)
+            parts.append(f"except {self._which(nowhere)}, refused on every GPU tested")
+        if self._passes and self.answered < self.total and not self.lost:
+            gaps = [entry.result for entry in self._support if not entry.result.answered]
+            parts.append(f"no answer: {which_cases(gaps, self._answered)}")
+        if self.flaky:
+            parts.append(f"{self.flaky:,} flaky")
+        return ". ".join(filter(None, parts))
 
     @property
     def note(self) -> str:
@@ -164,13 +189,14 @@ class Cell:
         return alternatives(self.key, self._failures, self._column, self._board.nowhere)
 
     def describe(self, alternative: Alternative) -> str:
-        """Name an alternative, and say so if it is known to cover only some of the failures."""
-        failures = len(self._failures)
+        """Name an alternative, with whatever makes it less than a plain replacement."""
+        failures, covers = len(self._failures), alternative.covers
         # Where nothing works, the reader wants a library, and each case need not be matched.
-        is_enough = not (self._passes or alternative.misses)
-        if alternative.covers in (0, failures) or is_enough:
-            return alternative.words
-        return f"{alternative.words} (for {alternative.covers:,} of {failures:,})"
+        is_enough = 2 * covers > failures and not (self._passes or alternative.misses)
+        caveats = list(alternative.caveats)
+        if covers not in (0, failures) and not is_enough:
+            caveats.insert(0, f"for {covers:,} of {failures:,}")
+        return f"{alternative.words} ({', '.join(caveats)})" if caveats else alternative.words
 
     @cached_property
     def instead(self) -> str:
@@ -191,8 +217,3 @@ class Cell:
     def _which(self, some: list[Result]) -> str:
         chosen = {result.id for result in some}
         return which_cases(some, [one for one in self._answered if one.id not in chosen])
-
-
-def _outcome_words(results: Iterable[Result]) -> str:
-    outcomes = Counter(result.outcome.replace("_", " ") for result in results)
-    return ", ".join(outcome for outcome, _ in outcomes.most_common())

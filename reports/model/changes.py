@@ -12,7 +12,7 @@ from gfxmatrix.matrix.results import Result
 
 from .builds import Answer, everything_changed
 from .findings import Finding, cause_key
-from .states import is_unexpected, severity, speaks_of_support, works
+from .states import is_unexpected, is_unproven_fix, severity, speaks_of_support, works
 from .text import listed
 
 
@@ -36,7 +36,7 @@ class Kind(StrEnum):
     NEW_FAILURE = auto()
     FIX = auto()
     WEAKER = auto()
-    """It still passes, on weaker evidence."""
+    """It passes, on weaker evidence than its last answer had."""
     CHANGED = auto()
     """From one failure to another that is no worse."""
     NEW = auto()
@@ -89,10 +89,12 @@ class Change:
     def extent(self) -> str:
         """Such as "3 cases in fp16, bf16". The targets are named if their datatypes differ."""
         finding = self.finding
+        flaky = sum(pair.flaky for pair in self.pairs)
+        size = f"{finding.size} ({flaky:,} flaky)" if flaky else finding.size
         if len(finding.places) > 1:
-            return f"{finding.size} of {finding.where}"
+            return f"{size} of {finding.where}"
         dtypes = listed(result.dtype for result in finding.results if result.dtype != NO_DTYPE)
-        return f"{finding.size} in {dtypes}" if dtypes else finding.size
+        return f"{size} in {dtypes}" if dtypes else size
 
     @property
     def outcomes(self) -> str:
@@ -152,6 +154,8 @@ def kind_of(pair: Pair) -> Kind | None:
         return Kind.WEAKER if is_weaker and after.evidence.is_weaker_than(before.evidence) else None
     if severity(after) > severity(before):
         return Kind.REGRESSION if works(before) else Kind.WORSE
+    if is_unproven_fix(before, after):
+        return Kind.WEAKER
     if severity(after) < severity(before) and works(after):
         return None if flaky else Kind.FIX
     if before.verdict is Verdict.AS_EXPECTED and after.verdict is Verdict.REGRESSION:

@@ -19,6 +19,8 @@ class Run(msgspec.Struct):
     header: Header
     night: int
     """An index into `Board.nights`."""
+    files: dict[str, str] = {}
+    """A digest of each of the user's files that it read."""
 
 
 class Break(msgspec.Struct, frozen=True):
@@ -26,8 +28,12 @@ class Break(msgspec.Struct, frozen=True):
 
     run: int
     changes: tuple[str, ...] = ()
-    from_the_start: bool = False
-    """The case has never worked, and this was its first answer."""
+    last_worked: int | None = None
+    """The run before. None if the case has never worked, and this was its first answer."""
+
+    @property
+    def from_the_start(self) -> bool:
+        return self.last_worked is None
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -80,4 +86,5 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
 
 
 def answer_of(runs: Sequence[Run], entry: Entry) -> Answer:
-    return Answer(entry.result, runs[entry.run].header)
+    run = runs[entry.run]
+    return Answer(entry.result, run.header, run.files)

@@ -8,10 +8,10 @@ from gfxmatrix.matrix.outcomes import UNANSWERED
 from gfxmatrix.matrix.record import Header
 from gfxmatrix.matrix.results import Result, falls_short
 
-from .builds import commit_changes, everything_changed, same_builds, software_changes
+from .builds import changes_at_break, commit_changes, same_builds, setting_changes
 from .entries import HISTORY_NIGHTS, Break, Entry, Run, answer_of
 from .nights import workflow_run
-from .states import is_plain_pass, is_unexpected, on_hardware, severity, works
+from .states import is_plain_pass, is_unexpected, is_unproven_fix, on_hardware, severity, works
 
 
 def updated(runs: Sequence[Run], old: Entry | None, new: Entry) -> Entry:
@@ -27,7 +27,7 @@ def updated(runs: Sequence[Run], old: Entry | None, new: Entry) -> Entry:
     if old and has_answer:
         return _merged(runs, old, new)
     if not works(result):
-        new.broke = Break(new.run, from_the_start=True)
+        new.broke = Break(new.run)
     return new
 
 
@@ -50,10 +50,13 @@ def _merged(runs: Sequence[Run], old: Entry, new: Entry) -> Entry:
     if last and last.result.outcome is not new.result.outcome:
         then, now = answer_of(runs, last), answer_of(runs, new)
         same_night = runs[last.run].night == night
-        same_software = not software_changes(then, now)
-        if same_software and works(new.result) and not works(last.result):
+        # Numbers that were looked at only one of the two times explain a difference too.
+        pair = last.result, new.result
+        is_explained = is_unproven_fix(*pair) or is_unproven_fix(*reversed(pair))
+        same_setting = not (is_explained or setting_changes(then, now))
+        if same_setting and works(new.result) and not works(last.result):
             recoveries += (night,)
-        is_same = same_software and not commit_changes(then, now)
+        is_same = same_setting and not commit_changes(then, now)
         if is_same:
             flips += (night,) * (2 if same_night else 1)
         # Within a workflow run, only the same job run again takes back a failure.
@@ -71,10 +74,13 @@ def _merged(runs: Sequence[Run], old: Entry, new: Entry) -> Entry:
         new.missed = old.missed  # the virtual device cannot make up for tonight's GPU job
     new.flips, new.recoveries = flips[-HISTORY_NIGHTS:], recoveries[-HISTORY_NIGHTS:]
     if not works(new.result):
-        new.broke = old.broke or Break(
-            new.run, tuple(everything_changed(answer_of(runs, old), answer_of(runs, new)))
-        )
+        new.broke = old.broke or _break(runs, old, new)
     return new
+
+
+def _break(runs: Sequence[Run], old: Entry, new: Entry) -> Break:
+    changes = changes_at_break(answer_of(runs, old), answer_of(runs, new))
+    return Break(new.run, tuple(changes), last_worked=old.run)
 
 
 def _outlasts(runs: Sequence[Run], older: Entry, newer: Entry) -> bool:

@@ -132,30 +132,33 @@ def _grouped(sources: Iterable[Source]) -> list[list[Source]]:
     nights: list[list[Source]] = []
     workflows: dict[str, list[Source]] = {}
     asked: set[int] = set()  # by the last of `nights`
+    commands: set[str] = set()  # of its runs, but for those that repeated a part of it
     for source in sources:
         workflow = workflow_run(source.header)
         if workflow in workflows:
             night = workflows[workflow]
-        elif not workflow and nights and _continues(nights[-1], asked, source):
+        elif not workflow and nights and _continues(nights[-1], asked, commands, source):
             night = nights[-1]
         else:
             nights.append(night := [])
             asked.clear()
+            commands.clear()
             if workflow:
                 workflows[workflow] = night
         night.append(source)
         if night is nights[-1]:
+            if asked.isdisjoint(source.cases):
+                commands.add(source.header.command)
             asked.update(source.cases)
     return nights
 
 
-def _continues(night: list[Source], asked: set[int], source: Source) -> bool:
+def _continues(night: list[Source], asked: set[int], commands: set[str], source: Source) -> bool:
     """Return whether a run adds to a night or repeats a part of it, rather than starting anew."""
     first, command = night[0].header, source.header.command
     is_soon = source.header.started - first.started < LONGEST_NIGHT
-    is_rerun = any(command == one.header.command for one in night)
     # The command in a cell is often run the next day.
-    is_one_case = bool(_NAMES_ONE_CASE.search(command)) and not is_rerun
+    is_one_case = bool(_NAMES_ONE_CASE.search(command)) and command not in commands
     if not (is_soon or is_one_case):
         return False
     if " --job" in command and all(one.header.job != source.header.job for one in night):

@@ -7,8 +7,11 @@ from typing import NamedTuple
 from gfxmatrix.matrix.outcomes import UNEXPECTED, Evidence, Outcome, Role
 from gfxmatrix.matrix.results import Result
 from gfxmatrix.matrix.targets import known_targets
+from gfxmatrix.matrix.vocabulary import OWN_PROGRAM, OWN_TESTS
 
 from .text import clean
+
+OWN_SUITES = (OWN_TESTS, OWN_PROGRAM)
 
 
 class CellKey(NamedTuple):
@@ -106,6 +109,7 @@ EVIDENCE_MEANINGS = {
 }
 CHECKED_MEANING = "of the cases that work, those whose numbers were compared with a reference"
 
+EXECUTED = (Evidence.HARDWARE, Evidence.EMULATED)
 DANGEROUS = frozenset({Outcome.WRONG_RESULT, Outcome.CRASH, Outcome.TIMEOUT})
 """One such case breaks a cell: a caller cannot catch it and go on."""
 ERRORS = DANGEROUS | {Outcome.FAILED, Outcome.COMPILE_ERROR}
@@ -133,6 +137,11 @@ def severity(result: Result) -> int:
 
 def works(result: Result) -> bool:
     return severity(result) < REFUSED
+
+
+def is_unproven_fix(before: Result, after: Result) -> bool:
+    """Return whether a case now works only on weaker evidence than showed it to fail."""
+    return works(after) and not works(before) and after.evidence.is_weaker_than(before.evidence)
 
 
 def is_plain_pass(result: Result) -> bool:

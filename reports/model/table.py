@@ -16,7 +16,7 @@ from .board import Board
 from .cell import Cell
 from .entries import Entry
 from .states import CellKey, Status, processor_of
-from .support import lacked_by_gpu
+from .support import lacks_of
 from .text import listed
 
 LONGEST_CAPTION = 24
@@ -47,6 +47,8 @@ class Column:
     """The products that the user named."""
     official: bool
     """Whether AMD lists the target as supported."""
+    ran_on: tuple[str, ...]
+    """The products that gave its hardware answers, as their driver names them."""
 
     @property
     def caption(self) -> str:
@@ -55,6 +57,12 @@ class Column:
         if self.asked or len(names) < 2 or len(", ".join(names)) <= LONGEST_CAPTION:
             return ", ".join(names)
         return f"{names[0]} +{len(names) - 1}"
+
+    @property
+    def ran_on_text(self) -> str:
+        """Such as "ran on MI325X", since that need not be the product in the caption."""
+        names = (re.sub("^(AMD )?(Instinct |Radeon )?", "", name) for name in self.ran_on)
+        return f"ran on {listed(names, 3)}" if self.ran_on else ""
 
 
 @dataclass
@@ -96,8 +104,8 @@ class Table:
         for key, cases in board.cells.items():
             by_target.setdefault(key.target, {})[key] = cases
         self.cells = {
-            key: Cell(key, board, by_target[key.target], lacked_by_gpu(key, cases, self.targets))
-            for key, cases in board.cells.items()
+            key: Cell(key, board, by_target[key.target], lack)
+            for key, lack in lacks_of(board.cells, self.targets).items()
         }
         self.columns = self._columns(by_target, board)
         rank = {name: index for index, name in enumerate(DATATYPES)}
@@ -130,6 +138,10 @@ class Table:
             facts = table.targets.get(processor)
             family, products = (facts.family, facts.products) if facts else ("Other", ())
             official = processor in official_support().targets
-            column = Column(name, family, products, tuple(asked.get(processor, ())), official)
+            cells = (cell for key, cell in self.cells.items() if key.target == name)
+            ran_on = tuple(sorted({product for cell in cells for product in cell.products}))
+            column = Column(
+                name, family, products, tuple(asked.get(processor, ())), official, ran_on
+            )
             ranked.append(((families.index(family), rank.get(processor, len(rank)), name), column))
         return [column for _, column in sorted(ranked)]

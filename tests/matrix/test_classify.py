@@ -20,6 +20,7 @@ SAID = {
         "RuntimeError: No available kernel. Aborting execution.",
         "RuntimeError: miopenStatusNotImplemented",
         "rocblas_status_not_implemented",
+        "k.py:8:1: error: unsupported target: 'gfx1030'",
         "rocblas_invoke: rocBLAS call failed with status 2",
         "CUDA error: HIPBLAS_STATUS_NOT_SUPPORTED when calling `x`",
         "CompilationError: type fp8e4b15 not supported in this architecture",
@@ -36,7 +37,6 @@ SAID = {
         "reduce.hip:3:5: error: use of undeclared identifier 'x'",
         "Illegal instruction detected: Invalid dpp_ctrl value: broadcasts are not supported",
         "LLVM ERROR: No match found in MFMA database\nFatal Python error: Aborted",
-        "k.py:8:1: error: unsupported target: 'gfx1030'",
     ],
     "runner_fault": [
         "Hip error: 'no ROCm-capable device is detected'(100)\nCould not initialize Tensile host",

@@ -90,5 +90,5 @@ def test_an_expectation_holds_only_for_the_software_that_it_names(load):
 def test_a_known_gap_ends_with_its_release():
     expectations = Expectations(load_matrix().expectations)
     case = case_from_id("gemm/gfx1030/triton/fp16/shape:128x128x128")
-    assert expectations.of(case, {"triton": "3.9.0"}).outcomes == ("compile_error",)
+    assert expectations.of(case, {"triton": "3.9.0"}).outcomes == ("not_implemented",)
     assert expectations.of(case, {"triton": "3.10.0"}) is None

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from gfxmatrix.matrix.outcomes import Cause, Evidence
-from gfxmatrix.matrix.results import OurLimit
+from gfxmatrix.matrix.results import Expected, OurLimit
 from gfxmatrix.reports.formats.terminal import print_summary
 from gfxmatrix.reports.model.findings import by_cause
 from tests.reports.made_up import Site, expected, only_cell, record, report, result, write_reports
@@ -32,7 +32,10 @@ def states(*records):
 def test_a_combination_that_no_gpu_offers_colours_no_cell_and_is_still_listed():
     run = record(*computes("gfx942", "not_implemented"), *computes("gfx950", "not_implemented"))
     for cell in cells(run).values():
-        assert (cell.state, cell.note) == ("supported", "except compute bf16, offered on no GPU")
+        assert (cell.state, cell.note) == (
+            "supported",
+            "except compute bf16, refused on every GPU tested",
+        )
         assert cell.outcomes == {"pass": 1, "not_implemented": 1}
 
 
@@ -66,14 +69,18 @@ def test_with_one_gpu_only_a_rule_for_every_gpu_can_say_so(every_target, state):
 @pytest.mark.parametrize(
     ("one", "status", "note"),
     [
-        (result("missing_kernels", **DEBIAN), "not_in_build", "ROCm from Debian leaves it out"),
+        (result("missing_kernels", **DEBIAN), "not_in_build", "no kernels in ROCm from Debian"),
         (
             result("missing_kernels", library_path="/usr/lib/x86_64-linux-gnu/librocblas.so.5"),
             "not_in_build",
-            "ROCm from Debian leaves it out",
+            "no kernels in ROCm from Debian",
         ),
-        (result("missing_kernels", suite="check", library="hip", **DEBIAN), "not_in_build", ""),
-        (result("missing_kernels", dtype="tf32"), "not_in_build", ""),
+        (
+            result("missing_kernels", suite="check", library="hip", **DEBIAN),
+            "not_in_build",
+            "no kernels",
+        ),
+        (result("missing_kernels", dtype="tf32"), "not_in_build", "no kernels"),
         (result("missing_kernels", "gfx90a", dtype="fp8_e4m3"), "gpu_cannot", "no OCP fp8"),
         (result("no_solution", dtype="fp8_e4m3fnuz"), "gpu_cannot", "no FNUZ fp8"),
         (result("no_solution", "gfx908", params={"sparse": "a"}), "gpu_cannot", "no sparse"),
@@ -88,6 +95,37 @@ def test_with_one_gpu_only_a_rule_for_every_gpu_can_say_so(every_target, state):
         (result("pass", "gfx908", dtype="mxfp4"), "supported", ""),
         (result("no_solution"), "unsupported", "no solution"),
         (result("fallback"), "falls_back", ""),
+        (
+            result("missing_kernels", expected=expected("missing_kernels"), **DEBIAN),
+            "not_in_build",
+            "known: a known reason",
+        ),
+        (
+            result("no_solution", expected=expected("no_solution")),
+            "unsupported",
+            "known: a known reason",
+        ),
+        (
+            result("no_solution", expected=Expected(("pass", "no_solution"), "r")),
+            "unsupported",
+            "no solution",
+        ),
+        (result("no_solution", expected=expected("fallback")), "unsupported", "no solution"),
+        (
+            result("missing_kernels", "gfx942", dtype="fp8_e4m3"),
+            "gpu_cannot",
+            "no OCP fp8 instructions, and no kernels in this build",
+        ),
+        (
+            result("out_of_resources", resource="lds"),
+            "gpu_cannot",
+            "these cases need more shared memory (LDS) than it has",
+        ),
+        (
+            result("not_implemented", library="migraphx", details={"routed_to": "rocblas"}),
+            "unsupported",
+            "sent to rocblas: not implemented",
+        ),
     ],
 )
 def test_why_a_cell_is_not_supported(one, status, note):
@@ -131,15 +169,14 @@ def test_a_cell_counts_the_passes_whose_numbers_were_checked():
 def test_a_pass_that_was_not_executed_says_why(tmp_path):
     limit = OurLimit(Cause.TOO_LARGE, "it needs 9e12 operations")
     run = record(result(our_limit=limit), result(params={"n": 1}, evidence=Evidence.EMULATED))
-    page = write_reports([run], tmp_path).read_text()
-    print_summary(run.results, run.header, terminal := io.StringIO())
-    for text in page, Site(tmp_path).summary, terminal.getvalue():
+    for text in everywhere(run, tmp_path):
         assert "Numbers not checked" in text
         assert "it needs 9e12 operations" in text
 
 
 def gemm(outcome, library="hipblaslt", dtype="fp8_e4m3", trans="NT", target="gfx942", **fields):
     params = {"trans": trans, "shape": "8x8x8"} | fields.pop("params", {})
+    fields.setdefault("evidence", Evidence.NONE if outcome == "not_run" else Evidence.EMULATED)
     return result(outcome, target, library, dtype, params=params, **fields)
 
 
@@ -151,10 +188,11 @@ def gemm(outcome, library="hipblaslt", dtype="fp8_e4m3", trans="NT", target="gfx
         (gemm("pass", "triton", "fp8_e4m3fnuz"), "triton fp8_e4m3fnuz"),
         (gemm("pass", trans="TN"), "trans TN"),
         (gemm("pass", stack="rocm72"), "rocm72"),
-        (result("pass", "gfx942", "migraphx", "fp8_e4m3", params={"shape": "1x1x1"}), "migraphx"),
+        (gemm("pass", "migraphx", suite="routing"), "migraphx (other cases)"),
+        (gemm("pass", "rocblas", evidence=Evidence.DISPATCHED), "rocblas (not checked)"),
+        (gemm("fallback", "triton"), "triton (falls back)"),
         (gemm("pass", "rocblas", target="gfx950"), ""),
         (gemm("pass", dtype="fp16"), ""),
-        (gemm("fallback", "triton"), ""),
         (gemm("wrong_result", "triton"), ""),
         (gemm("pass", "hipsparselt", suite="sparse", params={"sparse": "a"}), ""),
         (result("pass", "gfx942", "hip", "fp8_e4m3", suite="waves"), ""),
@@ -177,6 +215,115 @@ def test_an_alternative_must_have_passed_the_very_problem_and_still_pass_it():
     both = [gemm(outcome, "rocblas", trans=t) for outcome, t in (("pass", "NN"), ("failed", "NT"))]
     run = record(gemm("no_solution"), gemm("no_solution", trans="NN"), *both)
     assert cells(run)[name].instead == "rocblas (for 1 of 2)"
+
+
+def instead(*records):
+    return next(
+        cell.instead for cell in cells(*records).values() if cell.key.library == "hipblaslt"
+    )
+
+
+def test_an_alternative_comes_with_what_speaks_against_it():
+    refused, passes = gemm("no_solution"), gemm("pass", "triton")
+    wrong = gemm("wrong_result", "triton", trans="TT")
+    assert instead(record(refused, passes, wrong)) == "triton (broken in other cases)"
+    assert instead(record(passes), record(refused, day=40)) == "triton (older result)"
+    nights = [
+        record(refused, gemm("pass" if n % 2 else "crash", "triton"), day=n) for n in range(4)
+    ]
+    assert instead(*nights) == "triton (flaky)"
+    others = [gemm("no_solution", params={"epilogue": name}) for name in ("bias", "relu")]
+    assert instead(record(refused, *others, passes)) == "triton (for 1 of 3)"
+    assert (
+        instead(record(gemm("no_solution", suite="sparse", params={"sparse": "a"}), passes))
+        == "triton (dense)"
+    )
+
+
+def test_the_best_kind_of_alternative_hides_the_rest():
+    weaker = gemm("fallback", "triton"), gemm("pass", "migraphx", suite="routing")
+    assert instead(record(gemm("no_solution"), gemm("pass", "rocblas"), *weaker)) == "rocblas"
+
+
+def test_a_library_that_the_case_tried_for_itself_is_an_alternative():
+    route = {"routed_to": "rocblas", "served_by": "hipblaslt"}
+    cell = only_cell(report(record(gemm("not_implemented", "migraphx", details=route))))
+    assert cell.instead == "hipblaslt"
+
+
+@pytest.mark.parametrize(
+    ("other", "status", "note"),
+    [
+        (
+            result("fallback", "gfx1100", dtype="tf32"),
+            "unsupported",
+            "no solution. No fallback here, unlike gfx1100",
+        ),
+        (result("pass", "gfx1151", dtype="tf32", stack="new"), "unsupported", "no solution"),
+        (result("pass", "gfx1151", "triton", "tf32"), "unsupported", "no solution"),
+        (result("pass", "gfx942", dtype="tf32"), "gpu_cannot", "no tf32 instructions"),
+        (
+            result("pass", "gfx1151", "pytest", "tf32", suite="tests"),
+            "gpu_cannot",
+            "no tf32 instructions",
+        ),
+    ],
+)
+def test_a_gpu_is_not_blamed_for_what_was_done_without_its_instructions(other, status, note):
+    cell = cells(record(result("no_solution", "gfx1151", dtype="tf32"), other))[
+        "gfx1151/rocblas/tf32"
+    ]
+    assert (cell.status, cell.note) == (status, note)
+
+
+@pytest.mark.parametrize(
+    ("targets", "suite"), [("gfx1200 gfx1201", "gemm"), ("gfx942 gfx1201", "tests")]
+)
+def test_neither_one_family_nor_a_users_test_shows_what_a_library_offers_nowhere(targets, suite):
+    cases = [
+        result(outcome, target, suite=suite, params={"test": outcome})
+        for target in targets.split()
+        for outcome in ("pass", "not_implemented")
+    ]
+    assert states(record(*cases)) == ["partial", "partial"]
+
+
+def test_a_badge_counts_cases_that_need_too_much_of_the_gpu(tmp_path):
+    known = expected("out_of_resources")
+    write_reports(
+        [record(result(), result("out_of_resources", dtype="bf16", expected=known))], tmp_path
+    )
+    assert Site(tmp_path).badge("gfx950").startswith("1 of 2 supported")
+
+
+def everywhere(run, out):
+    """The page, the Markdown and the terminal's output."""
+    page = write_reports([run], out).read_text()
+    print_summary(run.results, run.header, terminal := io.StringIO())
+    return page, Site(out).summary, terminal.getvalue()
+
+
+def test_every_format_says_which_cases_fail_or_have_no_answer(tmp_path):
+    known = expected("no_solution")
+    run = record(
+        *(
+            result(outcome, params={"wave": wave})
+            for outcome, wave in (("pass", 32), ("not_run", 64))
+        ),
+        gemm("pass", trans="TN"),
+        gemm("no_solution", expected=known),
+    )
+    for text in everywhere(run, tmp_path):
+        for words in "no answer: wave 64", "fails: trans NT", "orks: trans TN":
+            assert words in text
+
+
+def test_a_column_names_the_product_that_answered_beside_the_one_asked_for(tmp_path):
+    platforms = {"gfx942": {"product": "AMD Instinct MI325X"}}
+    run = record(result(target="gfx942", hardware=True), selectors=["mi300x"], platforms=platforms)
+    for text in everywhere(run, tmp_path):
+        assert "MI300X" in text
+        assert "ran on MI325X" in text
 
 
 def test_a_finding_names_only_the_places_that_have_it():

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gfxmatrix.matrix.outcomes import Evidence
 from gfxmatrix.reports.model.changes import Kind
-from tests.reports.made_up import cli, only_cell, record, report, result, save
+from tests.reports.made_up import cli, nightly, only_cell, record, report, result, save
 
 WORKING = ("pass", "fallback")
 OUTCOMES = st.sampled_from(["pass", "pass", "fallback", "no_solution", "timeout", "not_run"])
@@ -41,6 +42,7 @@ def test_history_agrees_with_a_simple_model(nights):
         old, new = breaks[-1]
         versions = [f"rocblas {old[2]} → {new[2]}"] if old[2] != new[2] else []
         assert found == [(new[0], (*versions, f"commit c{old[0]} → c{new[0]}"), False)]
+        assert [one.last_worked for one in only_cell(made).breaks] == [old[0]]
 
     recoveries = sum(a[1] not in WORKING and b[1] in WORKING and a[2] == b[2] for a, b in steps)
     assert bool(made.flaky) == (recoveries > 1)
@@ -101,6 +103,54 @@ def test_everything_that_changed_is_named(header, versions, said, tmp_path):
     assert output.startswith(f"Changed: {said}\n")
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        ({}, {"hardware": True}, "device virtual → hardware"),
+        ({"hardware": True}, {"hardware": True, "device": "GPU-2"}, "GPU GPU-1 → GPU-2"),
+        ({}, {"evidence": Evidence.EMULATED}, "evidence dispatched → emulated"),
+        ({"library_path": "/a.so"}, {"library_path": "/b.so"}, "library /a.so → /b.so"),
+        ({"inputs": {"k.py": "1"}}, {"inputs": {"k.py": "2"}}, "edits to k.py"),
+    ],
+)
+def test_a_break_names_what_changed_in_how_the_case_was_answered(before, after, said):
+    made = nightly(result(**before), result("wrong_result", **after))
+    assert [one.changes for one in only_cell(made).breaks] == [(said,)]
+
+
+@pytest.mark.parametrize(
+    ("header", "fields", "is_flaky"),
+    [
+        ({}, {}, True),
+        ({"environment": {"ROCR_VISIBLE_DEVICES": "1"}}, {}, True),
+        ({"environment": {"HSA_XNACK": "1"}}, {}, False),
+        ({"edits": "5f3a"}, {}, False),
+        ({}, {"inputs": {"k.py": "2"}}, False),
+    ],
+)
+def test_a_failure_that_the_user_mends_without_a_commit_is_fixed_and_not_flaky(
+    header, fields, is_flaky
+):
+    night = record(result("failed", inputs={"k.py": "1"}), result(dtype="bf16"))
+    again = record(result(**fields), day=0.1, command="pytest k.py::test", **header)
+    assert bool(report(night, again).flaky) == is_flaky
+
+
+def test_wrong_numbers_that_are_no_longer_checked_are_not_fixed(tmp_path):
+    wrong, unchecked = result("wrong_result", evidence=Evidence.EMULATED), result()
+    made = nightly(wrong, unchecked, wrong, unchecked)
+    assert ([change.kind for change in made.changes], made.flaky) == ([Kind.WEAKER], [])
+    old, new = record(result("crash", hardware=True)), record(unchecked, day=1)
+    assert "Fixes" not in cli("diff", save(tmp_path, old), save(tmp_path, new)).stdout
+
+
+def test_a_flaky_case_says_so_in_its_cell_and_when_it_fails_again():
+    outcomes = ["pass", "crash", "pass", "crash", "pass"]
+    assert only_cell(nightly(*map(result, outcomes))).note == "1 flaky"
+    (change,) = nightly(*map(result, [*outcomes, "crash"])).changes
+    assert change.extent == "1 case (1 flaky) in fp16"
+
+
 def two_regressions():
     def night(outcome, day):
         cases = [result(outcome), result(outcome, dtype="bf16"), result(library="triton")]
@@ -124,6 +174,20 @@ def test_repeating_a_part_keeps_the_nights_findings(command, day):
     made = report(*two_regressions(), record(result(), day=day, command=command))
     assert (made.verdict, len(made.flaky)) == ("1 case regressed", 1)
     assert Kind.FIX not in {change.kind for change in made.changes}
+
+
+def test_repeating_a_case_twice_keeps_them_too():
+    repeats = [record(result("crash"), day=day, command="pytest a.py::b") for day in (1.1, 3, 4)]
+    assert report(*two_regressions(), *repeats).verdict == "2 cases regressed"
+
+
+def test_a_job_of_single_cases_still_has_nights():
+    runs = [
+        record(result(dtype=dtype), day=day, command=f"pytest a.py::{dtype}")
+        for day in range(3)
+        for dtype in ("fp16", "bf16")
+    ]
+    assert len(report(*runs).board.nights) == 3
 
 
 def test_the_same_command_with_fewer_cases_has_dropped_the_others():

@@ -202,7 +202,9 @@ def test_the_filter_knows_datatypes_and_says_what_the_report_lacks(screen):
         ("triton rocblas half", ["rocblas/fp16", "triton/fp16"], "mi300x: gfx942."),
         ("RX 7800 XT fp32 triton", ["triton/fp32"], "This report has no RX 7800 XT (gfx1101)."),
         ("fp64", [], "This report has no fp64."),
-        ("rtx4090 (", [], "No GPU, library or datatype is called “rtx4090”."),
+        ("rtx4090 (", [], "Nothing in this report is called “rtx4090”."),
+        ("RX 570 fp32 triton", ["triton/fp32"], "570, taken for RX 5700, Radeon RX 5700 XT"),
+        ("gfx90a:xnack+ fp32 triton", ["triton/fp32"], "This report has no gfx90a:xnack+."),
     ]:
         page.get_by_role("searchbox").fill(f"mi300x {query}")
         assert shown(page) == [f"gfx942/{row}" for row in rows], query
@@ -303,7 +305,7 @@ def test_a_refused_cell_leads_to_what_works(screen):
     lacking = result("no_solution", "gfx942", "hipblaslt", "mxfp4")
     page = screen(records=[record(refused, lacking, result("pass", "gfx942"))])
     cell, other = page.locator("a.not_in_build"), page.locator("a.gpu_cannot")
-    for text in "not in this build", "ROCm from TheRock leaves it out", "works: rocblas":
+    for text in "not in this build", "no kernels in ROCm from TheRock", "works: rocblas":
         expect(cell).to_contain_text(text)
     colours = [one.locator("b").evaluate("e => getComputedStyle(e).color") for one in (cell, other)]
     assert colours[0] != colours[1]
@@ -311,6 +313,35 @@ def test_a_refused_cell_leads_to_what_works(screen):
     cell.click()
     page.get_by_role("dialog").get_by_role("link", name="rocblas").click()
     expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text("rocblas fp16 on gfx942")
+    page.go_back()
+    expect(page.get_by_role("dialog").get_by_role("heading")).to_contain_text("hipblaslt fp16")
+    page.go_forward()
+    expect(page.get_by_role("dialog").get_by_role("heading")).to_contain_text("rocblas fp16")
+    page.keyboard.press("Escape")
+    page.wait_for_url("**/index.html")
+    expect(cell).to_be_focused()
+
+
+def test_a_link_to_what_the_report_no_longer_has_shows_nothing_else_in_its_place(visit):
+    assert shown(visit(fragment="#state=not_in_build")) == []
+    page = visit(fragment="#cell=gfx950/rocblas/fp16&case=gemm n:7")
+    expect(page.get_by_role("dialog")).to_contain_text("This cell has no case gemm n:7.")
+
+
+def test_the_changed_filter_has_every_kind_of_bad_news(visit):
+    def night(*outcomes, day):
+        cases = zip(outcomes, ("fp32", "fp16", "bf16"), strict=True)
+        return record(*(result(outcome, dtype=dtype) for outcome, dtype in cases), day=day)
+
+    nights = [night("pass", "no_solution", "pass", day=0), night("pass", "crash", "not_run", day=1)]
+    assert shown(visit(nights, "#state=changed")) == ["gfx950/rocblas/fp16", "gfx950/rocblas/bf16"]
+
+
+def test_going_to_the_table_takes_the_focus_along_and_a_librarys_name_stays_whole(screen):
+    page = screen("#q=mi300x mi355x bf16")
+    page.get_by_role("link", name="Go to the table").press("Enter")
+    expect(page.locator("a.cell:visible").first).to_be_focused()
+    assert page.locator("th small:visible").first.bounding_box()["height"] < 20
 
 
 def test_history_is_in_words_and_a_flaky_case_links_to_itself(screen):

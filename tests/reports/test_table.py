@@ -38,7 +38,7 @@ def test_state(outcomes, state):
 
 def test_an_interrupted_cell_is_not_supported():
     cell = cell_of(result(), result("not_run", params={"n": 2}, cause="interrupted"))
-    assert (cell.state, cell.note) == ("unknown", "1 of 2 answered")
+    assert (cell.state, cell.note) == ("unknown", "no answer: n 2. 1 of 2 answered")
 
 
 @pytest.mark.parametrize(

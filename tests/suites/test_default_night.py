@@ -51,7 +51,7 @@ def test_a_job_expects_debians_gaps_only_if_debian_was_our_choice(gfx, matrix, c
         (
             "gemm/gfx942/hipblaslt/fp8_e4m3/shape:512x1x256/trans:NT",
             ROCM,
-            "no_solution not_implemented",
+            "no_solution not_implemented missing_kernels",
         ),
     ],
     ids=lambda value: str(value).replace("/", " "),  # or the plugin takes it for a case id

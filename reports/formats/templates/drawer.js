@@ -24,6 +24,7 @@ function cellView(cell, details, wanted) {
     make("div", { className: `status ${details.status}` },
       make("p", {}, make("b", {}, data.statuses[details.status]), details.note && `: ${details.note}`),
       meaning && make("p", {}, quiet(`Evidence: ${details.evidence} (${meaning}). ${details.checked}`))),
+    wanted && !holds(first) && make("p", { className: "warning" }, `This cell has no case ${wanted}.`),
     details.instead.length > 0 && insteadView(details.instead),
     details.history.length > 1 && historyView(details.history),
     details.breaks.map(([heading, text]) => make("p", { className: "broke" }, make("strong", {}, heading), ` ${text}`)),
@@ -31,7 +32,8 @@ function cellView(cell, details, wanted) {
 }
 
 function insteadView(alternatives) {
-  const link = ([words, key]) => make("a", { href: `#${new URLSearchParams({ cell: key })}` }, words);
+  // A case can try another library for itself, which then has no cell.
+  const link = ([words, key]) => (cells.has(key) ? make("a", { href: `#${new URLSearchParams({ cell: key })}` }, words) : words);
   return make("p", { className: "instead" },
     make("strong", {}, "Works on this GPU instead: "),
     alternatives.flatMap((one, index) => [index > 0 && "; ", link(one)]));

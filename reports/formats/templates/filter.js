@@ -31,8 +31,8 @@ function loosely(key) {
     .replace(/^gfx.*/, (target) => target.slice(0, 3) + target.slice(3).replaceAll("x", "?"))
     .replaceAll("?", ".")
     .replace(/\*+/g, ".*");
-  const fits = new RegExp(`^${pattern}${key.includes("*") ? "$" : ""}`);
-  const found = VOCABULARY.filter(([one]) => fits.test(one));
+  const wildcard = new RegExp(`^${pattern}${key.includes("*") ? "$" : ""}`);
+  const found = VOCABULARY.filter(([one]) => wildcard.test(one));
   return found.filter(([, kind]) => kind === found[0][1]);
 }
 
@@ -67,25 +67,38 @@ function term(said, key) {
     features: said.toLowerCase().split(":").slice(1),
     kind: matches[0]?.[1],
     values: [...new Set(matches.flatMap(([, , values]) => values))],
+    // The products that a half-typed name was taken for: "RX 570" is also the start of "RX 5700".
+    guesses: exactly(key).length ? [] : [...new Set(matches.map(([one]) => names.products[one]).filter(Boolean))],
   };
 }
 
 // What the reader should know about a term: that it is unknown, absent, or another name.
-function remark({ said, kind, values, negated }) {
-  if (!kind) return `No GPU, library or datatype is called “${said}”.`;
-  const present = values.filter((value) => PRESENT[kind].has(value));
+function remark(term) {
+  const { said, kind, values, negated, guesses } = term;
+  if (!kind) return `Nothing in this report is called “${said}”.`;
+  const present = values.filter((value) => kind === "target"
+    ? heads.some((head) => head.dataset.processor === value && fits(term, value, featuresOf(head)))
+    : PRESENT[kind].has(value));
   const few = (list) => list.slice(0, 6).join(", ") + (list.length > 6 ? "…" : "");
   const isItself = (list) => list.length === 1 && list[0].toLowerCase() === said.toLowerCase().split(":")[0];
-  if (!present.length && !negated) return `This report has no ${said}${isItself(values) ? "" : ` (${few(values)})`}.`;
-  return !present.length || isItself(present) ? "" : `${said}: ${few(present)}.`;
+  const name = guesses.length ? `${said}, taken for ${few(guesses)}` : said;
+  if (!present.length && !negated) return `This report has no ${name}${isItself(values) ? "" : ` (${few(values)})`}.`;
+  const lacking = guesses.length && present.length < values.length ? `, and not ${few(values.filter((one) => !present.includes(one)))}` : "";
+  return !present.length || isItself(present) ? "" : `${name}: ${few(present)}${lacking}.`;
+}
+
+const featuresOf = (head) => head.dataset.target.split(":").slice(1);
+
+function fits(term, value, features) {
+  const opposite = (feature) => feature.slice(0, -1) + (feature.endsWith("+") ? "-" : "+");
+  return term.values.includes(value) && !term.features.some((feature) => features.includes(opposite(feature)));
 }
 
 function allows(chosen, kind, value, features = []) {
-  const opposite = (feature) => feature.slice(0, -1) + (feature.endsWith("+") ? "-" : "+");
-  const fits = (one) => one.values.includes(value) && !one.features.some((f) => features.includes(opposite(f)));
+  const isNamed = (one) => fits(one, value, features);
   const own = chosen.filter((one) => one.kind === kind);
   const wanted = own.filter((one) => !one.negated);
-  return (!wanted.length || wanted.some(fits)) && !own.some((one) => one.negated && fits(one));
+  return (!wanted.length || wanted.some(isNamed)) && !own.some((one) => one.negated && isNamed(one));
 }
 
 function filter(query, ...classes) {
@@ -97,8 +110,8 @@ function filter(query, ...classes) {
   const at = (row, index) => row.cells[index + 1].firstElementChild;
   const narrowed = chosen.length > 0 || classes.some(Boolean);
   heads.forEach((head, index) => {
-    const [processor, ...features] = head.dataset.target.split(":");
-    const isChosen = allows(chosen, "target", processor, features);
+    const { processor } = head.dataset;
+    const isChosen = allows(chosen, "target", processor, featuresOf(head));
     head.hidden = narrowed && !(isChosen && chosenRows.some((row) => wanted(at(row, index))));
     const typed = chosen.filter((one) => !one.negated && one.values.includes(processor) && names.products[one.key]);
     const caption = head.querySelector(".product");

@@ -21,7 +21,7 @@ function render() {
   const values = FILTERS.map((name) => form.elements[name].value);
   if (filtered !== (filtered = values.join("\n"))) {
     filter(...values);
-    makeTabStop([...cells.values()].find(visible));
+    makeTabStop([...cells.values()].find((cell) => visible(cell) && !cell.matches(".dim")));
     measure();
   }
   const key = now.get("cell");
@@ -125,8 +125,8 @@ drawer.addEventListener("close", () => {
   opener = null;
   if (!opened) return; // the address has already moved on
   opened = null;
-  // Undo the step that opened it, so that Back leaves the page rather than reopening the cell.
-  if (history.state?.openedHere) history.back();
+  // Undo the steps that opened it, so that Back leaves the page rather than reopening the cell.
+  if (history.state?.steps) history.go(-history.state.steps);
   else go({ cell: null, case: null }, "replaceState");
 });
 drawer.addEventListener("pointerdown", ({ target }) => (pressedBackdrop = target === drawer));
@@ -143,9 +143,11 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   const wanted = new URLSearchParams(link.hash.slice(1));
   const place = { cell: wanted.get("cell"), case: wanted.get("case") };
-  if (opened) return go(place, "replaceState");
-  [opener, openedAt] = [link, event.timeStamp];
-  go(place, "pushState", { openedHere: true });
+  // `steps` counts the way back to the table. There is none if the page began with a cell open.
+  const steps = opened ? history.state?.steps : 0;
+  if (!opened) opener = link;
+  openedAt = event.timeStamp;
+  go(place, "pushState", steps === undefined ? null : { steps: steps + 1 });
 }, { capture: true });
 
 // The theme
@@ -183,6 +185,7 @@ form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", ({ target }) => go({ [target.name]: target.value }, "replaceState"));
 byId("skip").addEventListener("click", (event) => {
   event.preventDefault(); // the address holds the filters
+  tabStop?.focus({ preventScroll: true });
   byId("support").scrollIntoView();
 });
 addEventListener("hashchange", followAddress);
