@@ -204,7 +204,6 @@ def test_the_filter_knows_datatypes_and_says_what_the_report_lacks(screen):
         ("fp64", [], "This report has no fp64."),
         ("rtx4090 (", [], "Nothing in this report is called “rtx4090”."),
         ("RX 570 fp32 triton", ["triton/fp32"], "570, taken for RX 5700, Radeon RX 5700 XT"),
-        ("gfx90a:xnack+ fp32 triton", ["triton/fp32"], "This report has no gfx90a:xnack+."),
     ]:
         page.get_by_role("searchbox").fill(f"mi300x {query}")
         assert shown(page) == [f"gfx942/{row}" for row in rows], query
@@ -324,6 +323,7 @@ def test_a_refused_cell_leads_to_what_works(screen):
 
 def test_a_link_to_what_the_report_no_longer_has_shows_nothing_else_in_its_place(visit):
     assert shown(visit(fragment="#state=not_in_build")) == []
+    expect(visit(fragment="#q=gfx90a:xnack-").locator("#shown")).to_contain_text("no gfx90a:xnack-")
     page = visit(fragment="#cell=gfx950/rocblas/fp16&case=gemm n:7")
     expect(page.get_by_role("dialog")).to_contain_text("This cell has no case gemm n:7.")
 
