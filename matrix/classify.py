@@ -139,6 +139,12 @@ _FIGURES = re.compile(
     r"out of resource: (.{1,40}?),?\s*Required: (\d{1,18}),? ?Hardware limit: (\d{1,18})"
 )
 _LLVMS_FIGURES = re.compile(r"(local memory|registers) \((\d{1,18})\) exceeds limit \((\d{1,18})\)")
+# GoogleTest's EXPECT_EQ, EXPECT_LT, EXPECT_TRUE and their kin, with the values on further lines.
+_COMPARISON = re.compile(
+    r"^(?:Expected equality of these values:|Expected: \(|Value of: ).*(?:\n(?: |Expected).*){0,8}",
+    re.MULTILINE,
+)
+_STATUS = re.compile(r"hipSuccess|(?:hip|cuda)Error|cudaSuccess|(?i:status_?success)")
 
 
 @dataclass(frozen=True)
@@ -163,6 +169,15 @@ def classify(text: str, otherwise: Outcome = Outcome.FAILED) -> Diagnosis:
             fields = _figures(text) if outcome is Outcome.OUT_OF_RESOURCES else {}
             return Diagnosis(outcome, line.strip()[:_MOST_MESSAGE], fields)
     return Diagnosis(otherwise, "")
+
+
+def failed_comparison(text: str) -> str:
+    """Return GoogleTest's first failed assertion in the text, if it compares results.
+
+    One that compares a call's status says nothing about the numbers.
+    """
+    found = _COMPARISON.search(text[-_MOST_TEXT:])
+    return found[0][:_MOST_MESSAGE] if found and not _STATUS.search(found[0]) else ""
 
 
 def with_pass_error(message: str, printed: str) -> str:

@@ -40,6 +40,7 @@ class Cause(StrEnum):
     NO_COMPILER = auto()
     HOST_MEMORY = auto()
     FAILED_AT_LIMIT = auto()
+    TOO_SLOW = auto()
     INTERRUPTED = auto()
     DESELECTED = auto()
     RUNNER_FAULT = auto()
@@ -56,6 +57,7 @@ CAUSE_MEANINGS = {
     Cause.NO_COMPILER: "gfxmatrix's own compiler lacks the target",
     Cause.HOST_MEMORY: "the host has too little memory to stand in for the GPU",
     Cause.FAILED_AT_LIMIT: "the test failed after it met a limit of gfxmatrix",
+    Cause.TOO_SLOW: "gfxmatrix was still executing its kernels when its time ran out",
     Cause.INTERRUPTED: "the run ended before this case",
     Cause.DESELECTED: "the job left out a case of its plan",
     Cause.RUNNER_FAULT: "the machine is at fault",

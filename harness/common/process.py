@@ -5,15 +5,23 @@ import ctypes
 import fcntl
 import io
 import os
+import resource
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 _GRACE_SECONDS = 3
 NOT_INHERITED: dict[str, str | None] = dict.fromkeys(("TRITON_INTERPRET", "TRITON_OVERRIDE_ARCH"))
 """Either would make Triton answer for something other than the device."""
+
+
+class _Process(NamedTuple):
+    parent: int
+    group: int
+    session: int
 
 
 class ProcessGroup:
@@ -64,27 +72,73 @@ class ProcessGroup:
             self.wait(_GRACE_SECONDS)
         self._lifeline.close()
 
+    def kill_part(self, pid: int, variable: str) -> bool:
+        """Kill one process, those that started with NAME=VALUE, and all their descendants.
+
+        Only the command's own processes are touched. Return whether there was any.
+        """
+        table = _processes()
+        members = self._members(table, set())
+        roots = {one for one in members if one == pid or _started_with(one, variable)}
+        for one in _with_descendants(roots, table):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(one, signal.SIGKILL)
+        return bool(roots)
+
     def _descendants(self, known: set[int]) -> set[int]:
         """Return the live processes that came from the command, and are outside its group."""
-        leader, parents, found = self.process.pid, {}, set()
-        for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
-            with contextlib.suppress(OSError):  # it has ended, or is another user's
-                status = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-                parents[pid] = int(status[1]), int(status[2])
-                if pid in known or int(status[3]) == leader or self._is_marked(pid):
-                    found.add(pid)
-        while children := {pid for pid, (up, _) in parents.items() if up in found} - found:
-            found |= children
-        return {pid for pid in found if parents[pid][1] != leader}
+        table = _processes()
+        return {pid for pid in self._members(table, known) if table[pid].group != self.process.pid}
 
-    def _is_marked(self, pid: int) -> bool:
-        return self._mark.encode() in Path(f"/proc/{pid}/environ").read_bytes()
+    def _members(self, table: Mapping[int, _Process], known: set[int]) -> set[int]:
+        found = {
+            pid
+            for pid, process in table.items()
+            if pid in known
+            or process.session == self.process.pid
+            or _started_with(pid, f"{self._mark}=1")
+        }
+        return _with_descendants(found, table)
 
     def wait(self, seconds: float) -> int | None:
         """Return the exit status, or None if the process is still running."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
         return self.process.returncode
+
+
+def _processes() -> dict[int, _Process]:
+    table = {}
+    for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
+        with contextlib.suppress(OSError):  # it has ended
+            status = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            table[pid] = _Process(*map(int, status[1:4]))
+    return table
+
+
+def _with_descendants(roots: set[int], table: Mapping[int, _Process]) -> set[int]:
+    found = set(roots)
+    while children := {pid for pid, one in table.items() if one.parent in found} - found:
+        found |= children
+    return found
+
+
+def _started_with(pid: int, variable: str) -> bool:
+    try:
+        return os.fsencode(variable) in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+    except OSError:  # it has ended, or is another user's
+        return False
+
+
+def exit_like(status: int) -> NoReturn:
+    """End this process as a child has ended: with its status, or by its signal if negative."""
+    sys.stdout.flush()
+    if status < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # or ours would replace the child's
+        if status != -signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status if status >= 0 else 128 - status)
 
 
 def memory_file(name: str) -> io.FileIO:

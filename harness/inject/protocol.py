@@ -7,6 +7,7 @@ a journal of its own, so that tests that run side by side keep their events apar
 import os
 import site
 import sys
+from enum import StrEnum, auto
 from functools import cache
 from pathlib import Path
 
@@ -17,8 +18,11 @@ from gfxmatrix.matrix.targets import Target
 from ..common.process import NOT_INHERITED, change_environment
 from ..judge.observation import End
 from ..judge.xfail import Xfail
-from ..virtual.journal import VARIABLE, Event, JournalReader, parse
+from ..virtual.journal import VARIABLE
 from .site import sitecustomize
+
+IN_A_TEST = "GFXMATRIX_IN_TEST"
+"""Set while a test runs. A test runner that a test starts is part of that test."""
 
 
 class Settings(msgspec.Struct):
@@ -28,11 +32,36 @@ class Settings(msgspec.Struct):
     virtual: bool
     first_fit: bool = False
     only_test: str = ""
-    """If set, pytest runs only the test of this node id."""
+    """If set, only the test of this name is run."""
+
+
+class Runner(StrEnum):
+    """The test runners whose tests are cases. A case has its runner as its `library`."""
+
+    PYTEST = auto()
+    GOOGLETEST = auto()
+    CTEST = auto()
+
+
+class TestId(msgspec.Struct, frozen=True, array_like=True):
+    """Which test. Kind.COLLECTED has a list of these."""
+
+    runner: Runner
+    name: str
+    program: str = ""
+    """For GoogleTest, the program's file. Two programs may have tests of one name."""
+
+
+class TestStart(msgspec.Struct):
+    """The detail of Kind.TEST_START. The journal's events are this test's until TEST_STOP."""
+
+    test: TestId | None
+    """None for the set-up or tear-down that a suite's tests share."""
+    pid: int = 0
 
 
 class TestEnd(msgspec.Struct):
-    """How pytest says that a test ended."""
+    """How its runner says that a test ended. Kind.TEST_END has a TestId and one of these."""
 
     end: End
     seconds: float = 0
@@ -70,18 +99,3 @@ def watch_this_process(target: Target, journal: Path) -> None:
 @cache
 def settings() -> Settings:
     return msgspec.json.decode(os.environ["GFXMATRIX_CHECK"], type=Settings)
-
-
-class Journals:
-    """The folder of a command's journals, read as they grow."""
-
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir()
-        self.main = folder / "main"
-        self.main.touch()
-        self._readers = {self.main: JournalReader(self.main)}
-
-    def new_events(self) -> dict[Path, list[Event]]:
-        for path in self.main.parent.iterdir():
-            self._readers.setdefault(path, JournalReader(path))
-        return {path: parse(reader.new_lines()) for path, reader in self._readers.items()}

@@ -2,10 +2,7 @@
 
 import os
 import sys
-import tempfile
-import time
 from collections.abc import Generator
-from pathlib import Path
 from typing import Any
 
 import pluggy
@@ -14,37 +11,41 @@ from ..common.process import changed_environment
 from ..common.redaction import Redactor, printable
 from ..judge.observation import End
 from ..judge.xfail import Xfail
-from ..rocm import launch_log
 from ..virtual.controls import restart_seeds
-from ..virtual.journal import VARIABLE, Kind, note
-from .protocol import TestEnd, settings
+from ..virtual.journal import Kind, note
+from . import pytest_restarts
+from .protocol import IN_A_TEST, Runner, TestEnd, TestId, TestStart, settings
+from .runner_journal import RunnerJournal
 from .site.sitecustomize import own_line
 from .unexecuted import UnexecutedKernels
 
 _hook = pluggy.HookimplMarker("pytest")
-_IN_A_TEST = "GFXMATRIX_IN_TEST"
+_TESTS_FAILED = 1  # pytest's exit status
+_XDIST_CRASH = "???"  # the phase of the report that xdist makes for a worker that has died
 
 
 def install() -> None:
-    # A pytest that a test starts is part of that test.
-    if _IN_A_TEST not in os.environ:
+    if IN_A_TEST not in os.environ:
         config: Any = sys.modules["_pytest.config"]
         config.default_plugins += (__name__,)
 
 
-def pytest_configure(config: Any) -> None:
-    if _IN_A_TEST not in os.environ:
-        config.pluginmanager.register(_Tests())
-        config.pluginmanager.register(UnexecutedKernels())
+@_hook(tryfirst=True)
+def pytest_cmdline_parse(pluginmanager: Any) -> None:
+    """Start following the tests. It is the first hook, so no plugin has used the GPU yet."""
+    if IN_A_TEST not in os.environ:
+        journal, restarts = pytest_restarts.begin()
+        for plugin in restarts, _Tests(journal, restarts), UnexecutedKernels():
+            pluginmanager.register(plugin)
 
 
 class _Tests:
-    """The pytest plugin. It gives the tests of this process a journal of their own."""
+    """The pytest plugin. It notes the tests of this process in a journal of their own."""
 
-    def __init__(self) -> None:
-        self._variables: dict[str, str] = {}
-        self._launches: launch_log.LogFiles | None = None
+    def __init__(self, journal: RunnerJournal, restarts: pytest_restarts.Restarts) -> None:
+        self._journal, self._restarts = journal, restarts
         self._end = TestEnd(End.SUCCEEDED)
+        self._has_failure = False
         # The command may have secrets that the controller lacks, as from a .env file.
         self._redactor = Redactor(os.environ, sys.argv)
         self._names = Redactor(os.environ, sys.argv)
@@ -55,39 +56,37 @@ class _Tests:
         for redactor in self._redactor, self._names:
             redactor.learn(os.environ)  # the tests' files may have set more
         if only := settings().only_test:
-            items[:] = [item for item in items if self._name(item) == only]
+            items[:] = [item for item in items if self._id(item).name == only]
 
     def pytest_collectreport(self, report: Any) -> None:
         """Note a file that skips itself, or cannot be imported, as a test of the file's name."""
         if not report.passed:
             self._redactor.learn(os.environ)
+        self._has_failure |= report.failed
         if report.skipped:
             reason = self._redactor.text(report.longrepr[2]).removeprefix("Skipped: ")
-            note(Kind.TEST_START, self._name(report))
-            note(Kind.TEST_END, "", TestEnd(End.SKIPPED, text=reason))
+            self._note_file(report, TestEnd(End.SKIPPED, text=reason))
         elif report.failed:
             text = self._redactor.text(report.longreprtext)
-            note(Kind.TEST_START, self._name(report))
-            note(Kind.TEST_END, "", TestEnd(End.BROKEN, text=collection_error(text), native=text))
+            self._note_file(report, TestEnd(End.BROKEN, text=collection_error(text), native=text))
 
     def pytest_collection_finish(self, session: Any) -> None:
         if not session.config.option.collectonly:
-            note(Kind.COLLECTED, "", [self._name(item) for item in session.items])
+            note(Kind.COLLECTED, "", [self._id(item) for item in session.items])
 
     @_hook(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, object, object]:
-        self._variables = self._variables or self._start_journal()
-        with changed_environment(self._variables):
-            self._end, start = TestEnd(End.SUCCEEDED), time.perf_counter()
-            if self._launches:
-                self._launches.read_new()  # these came before the test
-            note(Kind.TEST_START, self._name(item))
+        if self._restarts.has_run(item):
+            return (yield)
+        with changed_environment(self._journal.variables):
+            self._end, test = TestEnd(End.SUCCEEDED), self._id(item)
+            self._restarts.note_start(item, test)
+            self._journal.start(test, os.getpid())
             restart_seeds()
             result = yield
-            for kernel in self._launches.read_new()[0] if self._launches else ():
-                note(Kind.LAUNCHED, kernel, "logged")
-            self._end.seconds = round(time.perf_counter() - start, 4)
-            note(Kind.TEST_END, "", self._redactor.deep(self._end))
+            self._end.seconds = self._journal.stop()
+            self._journal.end(test, self._redactor.deep(self._end))
+            self._restarts.note_end(item)
             return result
 
     @_hook(wrapper=True, tryfirst=True)
@@ -100,25 +99,27 @@ class _Tests:
         return report
 
     def pytest_runtest_logreport(self, report: Any) -> None:
+        self._has_failure |= report.failed
+        if report.when == _XDIST_CRASH:
+            death = TestEnd(End.DIED, text="its process ended in the test")
+            note(Kind.TEST_END, "", (self._id(report), death))
         # A plugin's "rerun" is a failure too: no retry turns a result green.
         has_failed = self._end.end in (End.FAILED, End.BROKEN) and not self._end.xfail
         if not (report.passed or has_failed):
             self._end = _end_of(report)
 
-    def _name(self, node: Any) -> str:
-        return self._names.name(node.nodeid)
+    @_hook(trylast=True)
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        is_worker = hasattr(session.config, "workerinput")
+        if exitstatus == _TESTS_FAILED and self._has_failure and not is_worker:
+            note(Kind.TESTS_FAILED, "", _TESTS_FAILED)
 
-    def _start_journal(self) -> dict[str, str]:
-        file, journal = tempfile.mkstemp(dir=os.path.dirname(os.environ[VARIABLE]))
-        os.close(file)
-        variables = {VARIABLE: journal, _IN_A_TEST: "1"}
-        if not settings().virtual and (shared := os.environ.get(launch_log.FILE_VARIABLE)):
-            # A runtime that started before the first test keeps to the shared name.
-            log, own = Path(shared), Path(journal).name
-            variables[launch_log.FILE_VARIABLE] = str(log.with_name(own))
-            patterns = f"{own}_*", f"{log.name}_{os.getpid()}"
-            self._launches = launch_log.LogFiles(log.parent, *patterns)
-        return variables
+    def _note_file(self, report: Any, end: TestEnd) -> None:
+        note(Kind.TEST_START, "", TestStart(self._id(report)))
+        note(Kind.TEST_END, "", (self._id(report), end))
+
+    def _id(self, node: Any) -> TestId:
+        return TestId(Runner.PYTEST, self._names.name(node.nodeid))
 
 
 def collection_error(report: str) -> str:
@@ -133,6 +134,8 @@ def _end_of(report: Any) -> TestEnd:
     if report.skipped and not is_xfail:
         return TestEnd(End.SKIPPED, text=printable(getattr(report, "wasxfail", text)))
     end = End.FAILED if report.when == "call" else End.BROKEN
+    if exception == "Failed" and text.startswith("Timeout "):  # from pytest-timeout
+        end = End.TIMED_OUT
     if end is End.BROKEN:
         text = f"{text} (in its {report.when})"
     native = printable(report.longreprtext + report.capstderr)

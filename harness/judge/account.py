@@ -4,8 +4,9 @@ import re
 
 import msgspec
 
-from gfxmatrix.matrix.classify import classify, with_pass_error
+from gfxmatrix.matrix.classify import classify, failed_comparison, with_pass_error
 from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
+from gfxmatrix.matrix.results import OurLimit
 
 from ..common.messages import Ending, not_run
 from ..virtual.journal import LAUNCHES, KernelFailure, Kind
@@ -28,6 +29,9 @@ def own_account(seen: Observation) -> Ending:
         return not_run(Cause.SKIPPED, f"skipped: {seen.summary}")
     if seen.end is End.TIMED_OUT:  # whatever it printed before, it went on after that
         return Ending(Outcome.TIMEOUT, seen.summary)
+    if seen.end is End.TOO_SLOW:
+        limit = OurLimit(Cause.TOO_LARGE, seen.summary)
+        return not_run(Cause.TOO_SLOW, seen.summary).with_fields({"our_limit": limit})
     if seen.end is End.BROKEN:
         return Ending(Outcome.FAILED, own_error(seen))
     if seen.loading:
@@ -35,9 +39,15 @@ def own_account(seen: Observation) -> Ending:
     if failure := fatal_kernel(seen):
         return _of_kernel(failure, seen.native)
     # An assertion is about a result only if a kernel ran.
-    if seen.exception == "AssertionError" and any(one.kind in LAUNCHES for one in seen.events):
+    has_launched = any(one.kind in LAUNCHES for one in seen.events)
+    if seen.exception == "AssertionError" and has_launched:
         return Ending(Outcome.WRONG_RESULT, own_error(seen), {"wrong": "inaccurate"})
-    return _classified(seen)
+    ending = _classified(seen)
+    if ending.outcome is Outcome.FAILED and (assertion := failed_comparison(seen.said)):
+        if has_launched:
+            return Ending(Outcome.WRONG_RESULT, assertion, {"wrong": "inaccurate"})
+        return Ending(Outcome.FAILED, assertion)
+    return ending
 
 
 def own_error(seen: Observation) -> str:

@@ -27,6 +27,8 @@ class End(StrEnum):
     """With an error outside the test's body, such as in a fixture."""
     DIED = auto()
     TIMED_OUT = auto()
+    TOO_SLOW = auto()
+    """Its time ran out while the virtual device was still executing its kernels."""
 
 
 class Where(StrEnum):

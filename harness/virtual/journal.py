@@ -30,6 +30,8 @@ class Kind(StrEnum):
     """The call `name` failed by a limit of ours. `reason` is a Cause."""
     LOADED = auto()
     """The file of kernels `name` was loaded."""
+    PROGRESS = auto()
+    """A long launch is getting on with its work, and is in no endless loop."""
 
     # From the hooks in a user's process.
     LAUNCHED = auto()
@@ -50,9 +52,16 @@ class Kind(StrEnum):
     """An exception of the class `name` ended a process. `reason` is the user's own line."""
     ENVIRONMENT = auto()
     """A process had these variables beyond the controller's. Its output may hold their secrets."""
+
+    # About a checked command's tests. inject/protocol.py has the types of their details.
     COLLECTED = auto()
     TEST_START = auto()
+    TEST_STOP = auto()
     TEST_END = auto()
+    OVERDUE = auto()
+    """The running test is out of time, and `check` is about to end its process."""
+    TESTS_FAILED = auto()
+    """A test runner exits with the status `detail`, only because tests have failed."""
 
 
 LAUNCHES = frozenset({Kind.EXECUTED, Kind.RECORDED, Kind.FAULT, Kind.LAUNCHED})
@@ -99,13 +108,18 @@ _decode = msgspec.json.Decoder(Event).decode
 
 
 def note(kind: Kind, name: str = "", detail: object = "") -> None:
-    """Append an event to this process's journal. A detail that is not text goes as JSON."""
+    """Append an event to this process's journal."""
+    append(event_of(kind, name, detail))
+
+
+def event_of(kind: Kind, name: str, detail: object) -> Event:
+    """Return an event. A detail that is not text goes as JSON."""
     text = detail if isinstance(detail, str) else msgspec.json.encode(detail).decode()
-    append(Event(kind, name, text))
+    return Event(kind, name, text)
 
 
-def append(event: Event) -> None:
-    with open(os.environ[VARIABLE], "ab", buffering=0) as journal:
+def append(event: Event, path: Path | None = None) -> None:
+    with open(path or os.environ[VARIABLE], "ab", buffering=0) as journal:
         journal.write(msgspec.json.encode(event) + b"\n")
 
 

@@ -15,11 +15,14 @@ from gfxmatrix.matrix.errors import UsageError
 from ...common.messages import Controller, Ending, Setup
 from ...common.process import changed_environment
 from ...inject import protocol
+from ...inject.supervisor.build import supervisor_variables
 from ...judge.observation import End, Observation
 from ...rocm import launch_log
 from ...rocm.installation import find_installation, rocm_of_pytorch
 from ...virtual.environment import program_variables
-from .watching import CommandSeen, Output, Sighting, Watch
+from .journals import Journals
+from .sightings import CommandSeen, Output, Sighting
+from .watching import Watch
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def run_job(job: Job, report: Callable[[Sighting], None]) -> None:
     with changed_environment(changes), tempfile.TemporaryDirectory(prefix="gfxmatrix-") as name:
         if not (command := _build(job, with_versions) if job.is_source else job.words):
             return
-        journals = protocol.Journals(Path(name, "journals"))
+        journals = Journals(Path(name, "journals"))
         variables = protocol.variables(job.settings, journals.main)
         log = None
         if setup.virtual:
@@ -64,7 +67,9 @@ def run_job(job: Job, report: Callable[[Sighting], None]) -> None:
         elif switches := launch_log.variables():
             variables |= switches | {launch_log.FILE_VARIABLE: str(Path(name, "log"))}
             log = launch_log.LogFiles(Path(name), "*_*")
-        Watch(journals, log, with_versions).run(command, variables, job.timeout)
+        inherited = {key: value for key, value in (os.environ | variables).items() if value}
+        variables |= supervisor_variables(inherited)
+        Watch(journals, log, job.timeout, with_versions).run(command, variables)
 
 
 def _build(job: Job, report: Callable[[Sighting], None]) -> Sequence[str] | None:

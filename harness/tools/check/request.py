@@ -65,4 +65,6 @@ class Check:
         if self.first_fit:
             options.append("--first-fit")
         options += [*self.other_options, *(f"--flag={flag}" for flag in self.flags)]
-        return shlex.join(["gfxmatrix", "check", *options, "--", *self.words])
+        # The one test takes the filter's place, and a filter can name thousands.
+        words = [word for word in self.words if not (test and word.startswith("--gtest_filter="))]
+        return shlex.join(["gfxmatrix", "check", *options, "--", *words])

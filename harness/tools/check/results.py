@@ -1,49 +1,86 @@
 """The results of a command's tests on one target, on their way to the record."""
 
+from collections.abc import Iterable
+
 from gfxmatrix.matrix.cases import Case, make_case
 from gfxmatrix.matrix.dtypes import NO_DTYPE
-from gfxmatrix.matrix.outcomes import Cause
+from gfxmatrix.matrix.outcomes import WORKING, Cause
 from gfxmatrix.matrix.results import Result, unanswered
 from gfxmatrix.matrix.vocabulary import OWN_PROGRAM
 
+from ...inject.protocol import TestId
 from ...run.recorder import Recorder
+from .request import Check
 
 
-class PytestResults:
-    """Gives every test that was collected a result, however the command or this process ends."""
+class TestResults:
+    """Gives every test that was collected a result, however the command or this process ends.
 
-    def __init__(self, command: Case, is_pytest: bool, recorder: Recorder) -> None:
-        self.collected: dict[str, None] = {}
-        """The names of the tests that pytest means to run, in order."""
-        self._command, self._is_pytest, self._recorder = command, is_pytest, recorder
-        self._ended: set[str] = set()
+    The record's header plans one case, the command. A result's `plan` puts tests in its place.
+    """
+
+    def __init__(self, check: Check, command: Case, recorder: Recorder) -> None:
+        self._check, self._command, self._recorder = check, command, recorder
+        self._collected: dict[TestId, None] = {}
+        """The tests that their runners mean to run, in order."""
+        self._ended: dict[TestId, bool] = {}
+        """For each test that has a result, whether that is a pass or a skip."""
         self._held: list[Result] = []
+        self._latest: Result | None = None
+        """Kept back to carry the last plan, which is known only when the command has ended."""
         self._planned = 0
 
     @property
     def has_results(self) -> bool:
-        return bool(self.collected and self._ended)
+        return any(test in self._collected for test in self._ended)
 
-    def case(self, name: str) -> Case:
+    def collect(self, tests: Iterable[TestId]) -> None:
+        self._collected |= dict.fromkeys(tests)
+
+    def case(self, test: TestId) -> Case:
+        params = {"program": test.program} if test.program else {}
+        params["test"] = self._check.redactor.name(test.name)
         target, stack = self._command.target, self._command.stack
-        return make_case(OWN_PROGRAM, target, "pytest", NO_DTYPE, {"test": name}, stack)
+        return make_case(OWN_PROGRAM, target, str(test.runner), NO_DTYPE, params, stack)
 
-    def add(self, result: Result, hold: bool) -> None:
-        """Record a test's result. `hold` keeps it back until we know if the GPU was to blame."""
-        self._ended.add(result.id)
+    def add(self, test: TestId, result: Result, hold: bool) -> None:
+        """Record a test's result. `hold` keeps it back until we know if the GPU was to blame.
+
+        A test that runs again gets a second result only if that is its first bad one.
+        """
+        is_good = result.outcome in WORKING or result.cause in (Cause.SKIPPED, Cause.GPU_UNUSED)
+        if test in self._ended and (is_good or not self._ended[test]):
+            return
+        self._ended[test] = is_good
         if hold:
             self._held.append(result)
-            return
-        if len(self.collected) > self._planned:
-            self._planned = len(self.collected)
-            own = [] if self._is_pytest else [self._command.id]
-            result.plan = {self._command.id: own + [self.case(name).id for name in self.collected]}
-        self._recorder.add(result)
+        else:
+            self._record(result)
 
     def blame_the_runner(self, message: str) -> None:
         self._held = [unanswered(held, Cause.RUNNER_FAULT, message) for held in self._held]
 
-    def close(self) -> None:
-        missing = [case for case in map(self.case, self.collected) if case.id not in self._ended]
+    def close(self, is_all: bool) -> None:
+        """Record the rest. `is_all` says that the command has no result of its own to come."""
+        missing = [self.case(test) for test in self._collected if test not in self._ended]
         for result in self._held + [unanswered(case, Cause.INTERRUPTED) for case in missing]:
-            self.add(result, hold=False)
+            self._record(result)
+        if self._latest:
+            self._latest.plan = self._plan(with_command=not is_all)
+            self._recorder.add(self._latest)
+
+    def _record(self, result: Result) -> None:
+        if not self._check.is_pytest:
+            previous, self._latest = self._latest, result
+            if not previous:
+                return
+            result = previous
+        # A plan is written again only when it has doubled, so that the record stays linear.
+        if len(self._collected) > (1 if self._check.is_pytest else 2) * self._planned:
+            self._planned = len(self._collected)
+            result.plan = self._plan(with_command=not self._check.is_pytest)
+        self._recorder.add(result)
+
+    def _plan(self, with_command: bool) -> dict[str, list[str]]:
+        own = [self._command.id] if with_command else []
+        return {self._command.id: own + [self.case(test).id for test in self._collected]}

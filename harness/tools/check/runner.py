@@ -17,7 +17,7 @@ from gfxmatrix.matrix.schema import Stack
 from ...common.failures import RunnerFaultError
 from ...common.messages import Ending
 from ...common.redaction import Redactor
-from ...inject.protocol import Settings
+from ...inject.protocol import Runner, Settings
 from ...judge.observation import End, Observation, Where
 from ...judge.rules import judge
 from ...judge.xfail import apply_xfail
@@ -31,8 +31,8 @@ from . import job as job_module
 from .details import details_of
 from .job import Job, run_job
 from .request import Check
-from .results import PytestResults
-from .watching import Collected, CommandSeen, Output, Secrets, Sighting, TestSeen
+from .results import TestResults
+from .sightings import Collected, CommandSeen, Output, Secrets, Sighting, TestSeen
 
 
 def run_on_each(check: Check, cases: Sequence[Case], matrix: Matrix, recorder: Recorder) -> None:
@@ -71,29 +71,26 @@ class _TargetRun:
             program=True,
         )
         self._virtual = self._seat.placement.virtual
-        self._tests = PytestResults(case, check.is_pytest, recorder)
-        self._test_events: list[Event] = []
+        self._tests = TestResults(check, case, recorder)
+        self._test_events: dict[Event, None] = {}
         self._evidence_of_passes: set[Evidence] = set()
-        self._failed_tests = 0
-        """How many tests pytest itself counts as failed."""
-        self._has_failure = self._has_unseen_failure = False
-        """Whether a test failed, and whether one did that pytest took for a pass or a skip."""
-        self._uncollected: set[str] = set()
+        self._has_failure = self._has_slow_test = False
         self._command: CommandSeen | None = None
         self._device = ""
 
     def run(self) -> None:
-        start = time.perf_counter()
+        start, is_all = time.perf_counter(), False
         try:
             self._probe()
             self._device = self._seat.identity
             ending = self._run()
+            is_all = ending is None
         except RunnerFaultError as fault:
             ending = blocked_by(fault)
             self._tests.blame_the_runner(ending.message)
         finally:
             self._seat.release()
-            self._tests.close()
+            self._tests.close(is_all)
         if ending:
             self._recorder.add(self._result(self._case, ending, time.perf_counter() - start))
 
@@ -113,7 +110,7 @@ class _TargetRun:
         else:
             run_job(job, self._take)
         assert self._command
-        seen, status, only_compiled = self._command
+        seen, status, only_compiled, is_explained = self._command
         if only_compiled:
             return self._judged(seen, Where.COMPILER)
         if seen.end is not End.SUCCEEDED or self._has_failure:
@@ -121,12 +118,20 @@ class _TargetRun:
             self._probe(after="the command failed")
             if seat.gpu != gpu:
                 raise RunnerFaultError("retired", "the GPU failed while the command ran")
-        if not self._tests_tell_all(seen, status):
+        has_own_fault = any(event.kind in (Kind.FAULT, Kind.REFUSED) for event in seen.events)
+        if has_own_fault or not self._tests.has_results or not (status == 0 or is_explained):
+            if self._has_slow_test and seen.end is End.FAILED:  # a wrapper passes that failure on
+                seen.end = End.TOO_SLOW
             seen.events = [*seen.events, *self._test_events]
             return self._judged(seen)
-        if status or self._has_unseen_failure or not self._evidence_of_passes:
+        if status or self._has_failure or not self._evidence_of_passes:
             return None
         # Record the command's pass too, so that it replaces an earlier crash in the reports.
+        own = self._judged(seen)
+        if own.outcome in WORKING:
+            self._evidence_of_passes.add(own.fields["evidence"])
+        elif own.fields.get("cause") is not Cause.GPU_UNUSED:
+            return own
         weakest = max(self._evidence_of_passes, key=list(Evidence).index)
         return Ending(Outcome.PASS, "", {"evidence": weakest})
 
@@ -138,7 +143,7 @@ class _TargetRun:
             raise
         try:
             while not self._command:
-                kind, content = channel.receive(time.monotonic() + job.timeout + START_SECONDS)
+                kind, content = channel.receive(time.monotonic() + 2 * job.timeout + START_SECONDS)
                 if kind == "refused":
                     raise UsageError(content)
                 self._take(content)
@@ -156,39 +161,26 @@ class _TargetRun:
         elif isinstance(sighting, Secrets):
             self._redactor.learn(sighting.variables)
         elif isinstance(sighting, Collected):
-            self._tests.collected |= dict.fromkeys(map(self._check.redactor.name, sighting.names))
+            self._tests.collect(sighting.tests)
         elif isinstance(sighting, TestSeen):
             self._end_test(sighting)
         else:
             self._command = sighting
 
-    def _end_test(self, test: TestSeen) -> None:
-        name, seen = self._check.redactor.name(test.name), test.seen
-        if seen.end in (End.BROKEN, End.SKIPPED) and name not in self._tests.collected:
-            if name in self._uncollected:  # each of xdist's processes meets such a file
-                return
-            self._uncollected.add(name)
-        self._failed_tests += seen.end not in (End.SUCCEEDED, End.SKIPPED) and not test.xfail
-        if not self._check.is_pytest:  # the command has a result of its own, which rests on these
-            self._test_events += seen.events
-        result = self._result(self._tests.case(name), self._judged(seen), test.seconds)
-        if test.xfail:
-            apply_xfail(result, test.xfail)
+    def _end_test(self, ended: TestSeen) -> None:
+        test, seen = ended.test, ended.seen
+        if test.runner is not Runner.PYTEST:  # pytest lists its own, and a bad file is none of them
+            self._tests.collect([test])
+        self._test_events |= dict.fromkeys(seen.events)
+        self._has_slow_test |= seen.end is End.TOO_SLOW
+        result = self._result(self._tests.case(test), self._judged(seen), ended.seconds)
+        if ended.xfail:
+            apply_xfail(result, ended.xfail)
         if result.outcome in WORKING:
             self._evidence_of_passes.add(result.evidence)
         has_failed = result.answered and result.outcome not in WORKING
-        self._has_failure |= has_failed
-        self._has_unseen_failure |= has_failed and seen.end in (End.SUCCEEDED, End.SKIPPED)
-        self._tests.add(result, hold=has_failed and not self._virtual)
-
-    def _tests_tell_all(self, command: Observation, status: int | None) -> bool:
-        """Return whether the command is a pytest that ended just as its tests explain."""
-        return (
-            self._check.is_pytest
-            and self._tests.has_results
-            and status == int(self._failed_tests > 0)
-            and not any(event.kind in (Kind.FAULT, Kind.REFUSED) for event in command.events)
-        )
+        self._has_failure |= has_failed and not ended.xfail
+        self._tests.add(test, result, hold=has_failed and not self._virtual)
 
     def _judged(self, seen: Observation, where: Where | None = None) -> Ending:
         seen.where = where or where_of(self._virtual, self._seat.stack)

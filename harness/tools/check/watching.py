@@ -5,103 +5,58 @@ import select
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple
-
-import msgspec
 
 from gfxmatrix.matrix.errors import UsageError
 
 from ...common.process import ProcessGroup, describe_exit, signal_of
 from ...common.redaction import secret_variables
-from ...inject.protocol import Journals, TestEnd
+from ...inject.protocol import TestEnd
 from ...judge.observation import End, Observation
-from ...judge.xfail import Xfail
 from ...rocm.launch_log import LogFiles, launched
-from ...virtual.journal import LASTING, Event, Kind
+from ...virtual.journal import VARIABLE, Event, Kind, append, event_of
+from .following import Follower
+from .journals import Journals
+from .sightings import CommandSeen, Output, Secrets, Sighting
 
 _POLL_SECONDS = 0.05
 _DRAIN_SECONDS = 1
-_KEPT_OUTPUT_BYTES = 1 << 20
-
-
-class Output(NamedTuple):
-    """Something that the command printed."""
-
-    data: bytes
-
-
-class Collected(NamedTuple):
-    """The tests that a pytest means to run, in order."""
-
-    names: list[str]
-
-
-class TestSeen(NamedTuple):
-    """A test that has ended."""
-
-    name: str
-    seen: Observation
-    seconds: float = 0
-    xfail: Xfail | None = None
-
-
-class CommandSeen(NamedTuple):
-    """The whole command. Its events are those outside any test."""
-
-    seen: Observation
-    status: int | None
-    only_compiled: bool = False
-
-
-class Secrets(NamedTuple):
-    """Secret variables that a process of the command had."""
-
-    variables: dict[str, str]
-
-
-Sighting = Output | Secrets | Collected | TestSeen | CommandSeen
 
 
 class Watch:
     """Follows one command through its output and its journals."""
 
     def __init__(
-        self, journals: Journals, log: LogFiles | None, report: Callable[[Sighting], None]
+        self,
+        journals: Journals,
+        log: LogFiles | None,
+        seconds: float,
+        report: Callable[[Sighting], None],
     ) -> None:
+        """Each test may take `seconds`, and so may each stretch in which no test is running."""
         self._journals, self._log, self._report = journals, log, report
-        self._events: list[Event] = []
-        self._lasting: dict[Event, None] = {}
-        """What held of a process before a test, and still holds in it."""
-        self._tests: dict[Path, tuple[str, list[Event]]] = {}
-        """For each journal, the test that is running and its events so far."""
-        self._output = b""
-        self._progress = time.monotonic()
+        self._follower = Follower(seconds, report)
 
-    def run(
-        self, command: Sequence[str], changes: Mapping[str, str | None], seconds: float
-    ) -> None:
-        """Run the command. It may take `seconds`, counted anew as each test starts or ends."""
+    def run(self, command: Sequence[str], changes: Mapping[str, str | None]) -> None:
         self._report(Secrets(secret_variables(os.environ)))  # a container has its own
-        status = self._run(command, changes, seconds)
+        status = self._run(command, changes)
+        follower = self._follower
         if self._log:
             kernels, fatal = self._log.read_new()
             self._pass_on(fatal.encode())
         else:  # a user's own log, if there is one, goes to the output
-            kernels = launched(self._output.decode(errors="replace"))
-        self._events += [Event(Kind.LAUNCHED, name, "logged") for name in kernels]
-        seen = self._of_command(status, seconds)
-        for name, events in self._tests.values():  # their processes ended inside them
-            end = End.TIMED_OUT if status is None else End.DIED
-            summary = seen.summary if status is None else "its process ended in the test"
-            of_test = Observation(end, summary, said=seen.native, native=seen.native)
-            of_test.events = [*self._lasting, *events]
-            self._report(TestSeen(name, of_test))
-        self._report(CommandSeen(seen, status))
+            kernels = launched(follower.output())
+        follower.events += [Event(Kind.LAUNCHED, name, "logged") for name in kernels]
+        follower.end_the_rest(status if isinstance(status, TestEnd) else None)
+        if isinstance(status, TestEnd):
+            seen = Observation(status.end, status.text, native=follower.output())
+            seen.events = follower.events
+            self._report(CommandSeen(seen, None))
+        else:
+            is_explained = status == follower.status_of_failed_tests
+            self._report(CommandSeen(self._of_exit(status), status, is_explained=is_explained))
 
-    def _run(
-        self, command: Sequence[str], changes: Mapping[str, str | None], seconds: float
-    ) -> int | None:
+    def _run(self, command: Sequence[str], changes: Mapping[str, str | None]) -> int | TestEnd:
+        """Return the command's exit status, or how it ran out of time."""
         try:
             group = ProcessGroup(
                 command,
@@ -115,19 +70,28 @@ class Watch:
         assert group.process.stdout
         with group.process.stdout as pipe:
             try:
-                self._progress = time.monotonic()
-                while group.process.poll() is None and time.monotonic() < self._progress + seconds:
-                    if self._read_output(pipe.fileno(), _POLL_SECONDS) == b"":
-                        group.wait(_POLL_SECONDS)
-                    self._read_journals()
-                status = group.process.poll()
+                status = self._follow(group, pipe.fileno())
             finally:
                 group.end()
-                self._read_journals()  # a cancelled run keeps the tests that have just ended
+                self._read_journals(everything=True)  # a cancelled run keeps its last tests
             # A process that we could not end may hold the pipe open, or write for ever.
             drained = time.monotonic() + _DRAIN_SECONDS
             while self._read_output(pipe.fileno(), 0) and time.monotonic() < drained:
                 pass
+        return status
+
+    def _follow(self, group: ProcessGroup, pipe: int) -> int | TestEnd:
+        while (status := group.process.poll()) is None:
+            if self._read_output(pipe, _POLL_SECONDS) == b"":
+                group.wait(_POLL_SECONDS)
+            now = time.monotonic()  # taken first, since reading and recording can take long
+            self._read_journals()
+            for journal, pid, end in self._follower.overdue_tests(now):
+                append(event_of(Kind.OVERDUE, "", end), journal)
+                if not group.kill_part(pid, f"{VARIABLE}={journal}"):
+                    self._follower.give_up(journal)
+            if end_of_all := self._follower.overdue_command(now):
+                return end_of_all
         return status
 
     def _read_output(self, pipe: int, seconds: float) -> bytes | None:
@@ -138,48 +102,17 @@ class Watch:
 
     def _pass_on(self, more: bytes) -> None:
         if more:
-            self._output = (self._output + more)[-_KEPT_OUTPUT_BYTES:]
+            self._follower.take_output(more)
             self._report(Output(more))
 
-    def _read_journals(self) -> None:
-        for path, events in self._journals.new_events().items():
-            for event in events:
-                self._take(path, event)
+    def _read_journals(self, everything: bool = False) -> None:
+        self._follower.take(self._journals.new_events(() if everything else self._follower.idle))
 
-    def _take(self, path: Path, event: Event) -> None:
-        if event.kind is Kind.COLLECTED:
-            self._report(Collected(msgspec.json.decode(event.detail, type=list[str])))
-        elif event.kind is Kind.ENVIRONMENT:
-            variables = msgspec.json.decode(event.detail, type=dict[str, str])
-            self._report(Secrets(secret_variables(variables)))
-        elif event.kind is Kind.TEST_START:
-            self._tests[path] = event.name, []
-            self._progress = time.monotonic()
-        elif event.kind is Kind.TEST_END and path in self._tests:
-            self._end_test(path, msgspec.json.decode(event.detail, type=TestEnd))
-            self._progress = time.monotonic()
-        elif path in self._tests and event.kind not in LASTING:
-            self._tests[path][1].append(event)
-        else:
-            self._events.append(event)
-            if event.kind in (*LASTING, Kind.GAP):
-                self._lasting[event] = None
-
-    def _end_test(self, path: Path, end: TestEnd) -> None:
-        name, events = self._tests.pop(path)
-        # A traceback quotes source lines, and those can hold any words.
-        said = f"{end.exception}: {end.text}" if end.exception else end.native
-        seen = Observation(end.end, end.text, end.exception, end.location, said, end.native)
-        seen.events = [*self._lasting, *events]
-        self._report(TestSeen(name, seen, end.seconds, end.xfail))
-
-    def _of_command(self, status: int | None, seconds: float) -> Observation:
-        native = self._output.decode(errors="replace")
-        uncaught = [event for event in self._events if event.kind is Kind.UNCAUGHT]
+    def _of_exit(self, status: int) -> Observation:
+        native, events = self._follower.output(), self._follower.events
+        uncaught = [event for event in events if event.kind is Kind.UNCAUGHT]
         if status == 0:
             seen = Observation(End.SUCCEEDED)
-        elif status is None:
-            seen = Observation(End.TIMED_OUT, f"no answer in {seconds:g} s", native=native)
         elif uncaught and status > 0:
             error = uncaught[0]  # a parent often dies of its child's error
             said = f"{error.name}: {error.detail}"
@@ -189,5 +122,5 @@ class Watch:
             summary = f"{how}: {last_line}" if last_line else how
             end = End.DIED if signal_of(status) else End.FAILED
             seen = Observation(end, summary, said=native, native=native)
-        seen.events = self._events
+        seen.events = events
         return seen

@@ -1,0 +1,72 @@
+"""GoogleTest's flags: reading those of a program, listing its tests and choosing among them."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from .child import Program
+
+_FLAG = re.compile(r"(?:--|-|/)gtest_(\w+)(?:=(.*))?", re.DOTALL)
+_NO_SHARDS = {"GTEST_TOTAL_SHARDS": "1", "GTEST_SHARD_INDEX": "0"}
+
+
+class _Test(msgspec.Struct):
+    name: str
+
+
+class _Suite(msgspec.Struct):
+    name: str
+    testsuite: list[_Test] = []
+
+
+class _Listing(msgspec.Struct):
+    testsuites: list[_Suite]
+
+
+def flags_of(program: Program) -> dict[str, str]:
+    """Return the flags that its variables, arguments and flag files set, such as `repeat`."""
+    flags = {
+        name.removeprefix("GTEST_").lower(): value
+        for name, value in program.environment.items()
+        if name.startswith("GTEST_")
+    }
+    for word in program.words:
+        lines = [word]
+        if word.startswith("--gtest_flagfile="):
+            with contextlib.suppress(OSError):  # the program will say what is wrong
+                path = Path(word.partition("=")[2])
+                lines = path.read_text(errors="replace").split("\n") if path.is_file() else []
+        flags |= {found[1]: found[2] or "1" for found in map(_FLAG.fullmatch, lines) if found}
+    return flags
+
+
+def list_tests(program: Program, folder: Path) -> list[str] | None:
+    """Return the names of the tests that the program would run, or None if it does not say."""
+    # Unlike the printed list, the file leaves out other shards, and the program's own lines.
+    path = folder / "tests.json"
+    program.changed(["--gtest_list_tests", f"--gtest_output=json:{path}"]).output()
+    try:
+        listing = msgspec.json.decode(path.read_text(errors="replace"), type=_Listing)
+    except (OSError, msgspec.DecodeError):
+        return None
+    names = (
+        f"{suite.name}.{test.name}" for suite in listing.testsuites for test in suite.testsuite
+    )
+    with_disabled = (
+        not flags_of(program).get("also_run_disabled_tests", "0").startswith(tuple("0fF"))
+    )
+    return [name for name in names if with_disabled or not re.search(r"(^|[./])DISABLED_", name)]
+
+
+def narrowed(program: Program, names: Iterable[str], folder: Path) -> Program:
+    """Return the program with a filter that has it run these tests, whatever it was told before."""
+    patterns = (re.sub(r"[-:*\n]", "?", name) for name in names)  # a filter has no escapes
+    lines = [f"--gtest_filter={':'.join(patterns)}"]
+    if any(word.startswith("--gtest_total_shards") for word in program.words):
+        lines += ["--gtest_total_shards=1", "--gtest_shard_index=0"]
+    path = folder / "flags"  # one argument may be only 128 KiB long
+    path.write_text("\n".join(lines))
+    return program.changed([f"--gtest_flagfile={path}"], **_NO_SHARDS)
