@@ -83,10 +83,12 @@ class _Tests:
             self._restarts.note_start(item, test)
             self._journal.start(test, os.getpid())
             restart_seeds()
-            result = yield
+            try:
+                result = yield
+            finally:  # `pytest.exit` is meant to end the run
+                self._restarts.note_end(item)
             self._end.seconds = self._journal.stop()
             self._journal.end(test, self._redactor.deep(self._end))
-            self._restarts.note_end(item)
             return result
 
     @_hook(wrapper=True, tryfirst=True)

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <time.h>
 
 #include "runtime.h"
 
@@ -78,6 +79,14 @@ static Status execute_guarded(Launch *launch) {
   return status;
 }
 
+static time_t last_news;
+
+/* Shows `check`, about once a second, that a long launch is slow and does not hang. */
+static void journal_progress(void) {
+  if (time(NULL) != last_news && getenv("GFXMATRIX_CHECK")) journal((Event){"progress"});
+  last_news = time(NULL);
+}
+
 static Status run(Launch *launch) {
   const char *path = getenv("GFXMATRIX_MACHINE");
   if (!machine && !(path && (machine = dlopen(path, RTLD_NOW)))) {
@@ -89,6 +98,7 @@ static Status run(Launch *launch) {
   launch->work_limit = work_limit();
   launch->seed = next_seed(launch);
   launch->host = host_calls();
+  launch->on_progress = journal_progress, last_news = time(NULL);
   Status status = execute_guarded(launch);
   size_t used = strlen(launch->message);
   if (status == TRAP && *failed_assertion())

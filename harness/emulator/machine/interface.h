@@ -61,6 +61,7 @@ typedef struct {
   const Allocation *allocations;
   size_t allocation_count;
   const Host *host;
+  void (*on_progress)(void);  // called now and then, but never from an endless loop
   char message[1280];  // the reason, unless the kernel executed
 } Launch;
 

@@ -6,6 +6,7 @@ enum {
   INTERLEAVED_GROUPS = 8,
   DYNAMIC_STACK_BYTES = 1024,  // the default of HIP's hipLimitStackSize
   LEAST_WORK_OF_A_WAVE = 8,
+  WORK_PER_REPORT = 1 << 20,
   SAMPLE_OF_THE_LIMIT = 256,  // a launch runs for this part of the limit before we extrapolate
 };
 
@@ -26,7 +27,9 @@ __attribute__((noreturn)) static void too_much_work(Run *run, double estimate) {
 void note_progress(Group *group) {
   Run *run = group->run;
   u64 limit = run->launch->work_limit;
+  u64 before = run->useful_work;
   run->useful_work += group->work - group->useful_work;
+  if (before / WORK_PER_REPORT != run->useful_work / WORK_PER_REPORT) run->launch->on_progress();
   group->useful_work = group->work;
   if (run->useful_work <= limit / SAMPLE_OF_THE_LIMIT || run->trial != AS_USUAL) return;
   double estimate = (double)run->useful_work * run->group_count / run->started;

@@ -1,8 +1,10 @@
 """Runs CTest, gives each of its tests a journal, and notes how CTest says that each ended."""
 
 import re
+import shutil
 import tempfile
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -14,9 +16,9 @@ from ..runner_journal import RunnerJournal
 from .child import Child, Program
 
 _START = re.compile(r" +Start +(\d+): (.*?)(?: \(run \d+/\d+\))?")
-_RESULT = re.compile(
-    r" *(?:\d+/\d+)? Test +#(\d+): .*?(?:   (?=Passed)|\*\*\*)(.*?)(?:\s*[\d.]+ sec)?", re.DOTALL
-)
+_RESULT = re.compile(r" *(?:\d+/\d+)? *Test +#(\d+): .*")
+# It ends the line of the result, or else comes on a line of its own.
+_VERDICT = re.compile(r"(?:^|\.)(?:   (?=Passed)|\*\*\*)([A-Z].*?)(?:\s*[\d.]+ sec)?$")
 _RUNS_NO_TEST = re.compile(r"-N|--show-only.*|--help.*|-h|--version|--print-labels|--list-presets")
 # With these, CTest would configure and build even when it is asked only to list its tests.
 _DOES_MORE = re.compile(r"-[DMST].*|--(dashboard|script.*|test-action|test-model|build-and-test)")
@@ -28,6 +30,7 @@ _ENDS = {
     "Timeout": End.TIMED_OUT,
     "Exception": End.DIED,
 }
+_NO_OUTPUT = ("Passed", "Skipped", "Not Run")
 _TESTS_FAILED = 8  # CTest's exit status
 
 
@@ -67,6 +70,9 @@ def supervise(program: Program) -> int:
                 child.answer(log.newest_journal and f"{VARIABLE}={log.newest_journal}")
         log.read_new()
         log.close()
+        for option, wanted in pairwise(program.words):  # our option has overridden the user's
+            if option in ("-O", "--output-log") and Path(name, "log").exists():
+                shutil.copyfile(Path(name, "log"), wanted)
     if child.process.returncode == _TESTS_FAILED and log.has_failure:
         note(Kind.TESTS_FAILED, "", _TESTS_FAILED)
     return child.process.returncode
@@ -105,10 +111,11 @@ class _Log:
             elif result and result[1] in self._running:
                 self.close()
                 self._ending = self._running.pop(result[1])
-                self._ending.verdict = " ".join(result[2].split())
-            elif self._ending:
+            if self._ending and self._ending.verdict:
                 self._ending.output.append(line)
-        if self._ending and (self._ending.output or self._ending.verdict == "Passed"):
+            elif self._ending and (verdict := _VERDICT.search(line)):
+                self._ending.verdict = " ".join(verdict[1].split())
+        if self._ending and (self._ending.output or self._ending.verdict.startswith(_NO_OUTPUT)):
             self.close()
 
     def close(self) -> None:

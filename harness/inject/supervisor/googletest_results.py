@@ -43,7 +43,7 @@ def failure(parts: list[Part], output: str) -> TestEnd:
     failures = [part for part in parts if _printed_as(part, output) != "Skipped"] or [Part("", "")]
     first = next((part for part in failures if _FAILURE.match(part.message)), failures[0])
     unprinted = (part for part in parts if part.message.strip() not in output)
-    native = output + "".join(f"{part.location}: {part.message}\n" for part in unprinted)
+    native = output + "".join(f"{part.location}:\n{part.message}\n" for part in unprinted)
     if caught := _CAUGHT_SIGNAL.search("\n".join(part.message for part in failures)):
         return TestEnd(End.DIED, text=caught[0], native=native)
     text = first.message.removeprefix("Failed\n").strip() or "it failed"

@@ -77,7 +77,6 @@ int connect(int socket, __CONST_SOCKADDR_ARG address, socklen_t size) {
 }
 
 static int starts_with(const char *text, size_t size, const char *word) {
-  while (size && *text == ' ') text++, size--;
   return size >= strlen(word) && !memcmp(text, word, strlen(word));
 }
 
@@ -95,6 +94,6 @@ ssize_t write(int file, const void *bytes, size_t size) {
   if (!real_write) real_write = REAL(write);
   ssize_t written = real_write(file, bytes, size);
   /* CTest logs this word just before it starts a test's process. */
-  if (is_ctest && starts_with(bytes, size, "Start ") && getpid() == runner) report("\n", 1);
+  if (is_ctest && getpid() == runner && memmem(bytes, size, " Start ", 7)) report("\n", 1);
   return written;
 }

@@ -13,6 +13,11 @@ def gfxmatrix(folder, *words, exits, **variables):
     return ran.output
 
 
+def check(folder, *words, exits, target="gfx942", options=(), **variables):
+    options = ["--device=virtual", f"--target={target}", *options]
+    return gfxmatrix(folder, "check", *options, "--", *words, exits=exits, **variables)
+
+
 def results(folder):
     [path] = (folder / "gfxmatrix-out" / "runs").iterdir()
     return read_record(path).results

@@ -13,17 +13,12 @@ from gfxmatrix.harness.native import zig
 from gfxmatrix.harness.native.process import run
 from gfxmatrix.matrix.outcomes import Outcome
 from tests.conftest import run_in
-from tests.harness.check.running import GFXMATRIX, PROGRAMS, gfxmatrix, results
+from tests.harness.check.running import GFXMATRIX, PROGRAMS, check, results
 from tests.harness.test_runs import is_alive
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest"]
 PROJECT = PROGRAMS / "project_tests.py"
 TESTS = re.findall(r"^def test_(\w+)", PROJECT.read_text(), re.MULTILINE)
-
-
-def check(folder, *words, exits, target="gfx942", options=(), **variables):
-    options = ["--device=virtual", f"--target={target}", *options]
-    return gfxmatrix(folder, "check", *options, "--", *words, exits=exits, **variables)
 
 
 @pytest.fixture(scope="module")
@@ -127,13 +122,32 @@ def test_commands_that_never_touch_the_device(tmp_path, script, outcome, exits):
     assert [(one.outcome, one.evidence) for one in results(tmp_path)] == [(outcome, "none")]
 
 
-def test_a_test_that_kills_pytest_is_named(tmp_path):
-    (tmp_path / "test_a.py").write_text("import os\ndef test_a(): os.abort()\ndef test_b(): pass")
-    check(tmp_path, *PYTEST, exits=1)
-    test, later, command = results(tmp_path)
-    assert (later.params, later.cause) == ({"test": "test_a.py::test_b"}, "interrupted")
-    assert (test.params, test.outcome) == ({"test": "test_a.py::test_a"}, "crash")
-    assert command.outcome == "crash"
+FATAL_TESTS = """
+import os, time, pytest
+from gfxmatrix.harness.virtual.journal import Kind, note
+def launch(): note(Kind.EXECUTED, "k")
+def test_pass(record_property): launch(); record_property("own", launch)
+def test_wrong_result(): launch(); assert 0
+def test_crash(): os.abort()
+def test_timeout(): launch(); time.sleep(60)
+def test_too_slow():
+    while True: launch(); time.sleep(0.02)
+def test_pass__last(): launch()
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["-n2"]])
+def test_a_fatal_test_costs_that_test_alone(tmp_path, options):
+    (tmp_path / "test_a.py").write_text(
+        FATAL_TESTS.replace("launch)", "1)" if options else "launch)")
+    )
+    words = *PYTEST, *options, "--junitxml=own.xml"
+    printed = check(tmp_path, *words, options=["--timeout=4"], exits=1)
+    said = {one.params["test"]: one.cause or one.outcome for one in results(tmp_path)}
+    names = re.findall(r"^def test_(\w+)", FATAL_TESTS, re.MULTILINE)
+    assert said == {f"test_a.py::test_{name}": name.partition("__")[0] for name in names}
+    assert "4 failed, 2 passed" in printed
+    assert (tmp_path / "own.xml").read_text().count("<testcase ") == 6
 
 
 def test_a_clean_run_clears_an_earlier_failure_of_the_whole_command(tmp_path, pytorch):
@@ -195,7 +209,7 @@ def test_after_kill_9_the_record_shows_what_did_not_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("body", "missing"),
-    [("time.sleep(60)", ["test_c"]), ("pytest.exit('enough', 0)", ["test_c"]), ("pass", [])],
+    [("pytest.exit('enough', 0)", ["test_c"]), ("pass", [])],
 )
 def test_a_run_that_stops_early_is_not_green_even_if_that_was_expected(tmp_path, body, missing):
     (tmp_path / "test_a.py").write_text(THREE_TESTS.format(body))
