@@ -19,7 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with: { persist-credentials: false }
-      # The stacks and the tests take about 12 of the 14 GB that GitHub promises. This adds more.
+      # The stacks and the tests need more than the 14 GB that GitHub promises. This makes room.
       - run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       # As root, because it builds the Debian ROCm stacks. Those hide the Python in /usr.
       - run: sudo env GITHUB_ACTIONS=true "PATH=$(echo "$RUNNER_TOOL_CACHE"/Python/3.11.*/x64/bin):$PATH" bash .ci/run

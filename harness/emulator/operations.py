@@ -39,6 +39,8 @@ class Machine(IntEnum):
     SLEEP = auto()
     CLOCK = auto()
     MODE_CHANGED = auto()
+    # groups.c
+    GRID_BARRIER = auto()
     # lanes.c
     BROADCAST = auto()
     CONSTANT = auto()

@@ -37,7 +37,7 @@ static void start_wave(Group *group, u32 index, const u32 size[3]) {
   Wave *w = group->waves[index];
   u32 threads = size[0] * size[1] * size[2] - index * run->lanes;
   w->group = group, w->lanes = run->lanes, w->index = index;
-  w->resume = run->start_up->ops, w->state = READY, w->may_overtake = false;
+  w->resume = run->start_up->ops, w->state = READY, w->may_overtake = false, w->grid_barrier = 0;
   w->threads = ~0ull >> (64 - (threads < run->lanes ? threads : run->lanes)), w->skipping = 0;
   memset(w->file, 0xff, SCALAR_TEMPORARIES * sizeof(u32));
   set_wide_scalar(w, EXEC, w->threads);
@@ -117,6 +117,19 @@ void note_atomic(Wave *w, bool changed_memory) {
   if (run->atomic_count == MOST_ATOMICS) return;
   if (!run->atomics) run->atomics = allocated(run, malloc(MOST_ATOMICS * sizeof *run->atomics));
   run->atomics[run->atomic_count++] = (Ticket){w->group->ordinal, w->index};
+}
+
+// a: one less than the number of waves that meet here, from all over the grid
+OPERATION(grid_barrier) {
+  Run *run = w->group->run;
+  if (!w->grid_barrier) {
+    w->grid_barrier = run->grid_barriers + 1;
+    if (run->at_grid_barrier++ == w->file[op->a]) run->at_grid_barrier = 0, run->grid_barriers++;
+  }
+  if (w->grid_barrier <= run->grid_barriers) return w->grid_barrier = 0, op + 1;
+  w->group->repeated_reads = POLLING_READS + 1;  // so that other workgroups get their turns
+  w->resume = op;
+  return NULL;
 }
 
 static void run_wave(Wave *w, Trial order) {

@@ -115,6 +115,7 @@ __attribute__((noinline)) static Status guarded(Run *run, Status function(Run *)
 
 static Status run_from_the_start(Run *run) {
   run->started = run->work = run->useful_work = run->clock = run->next_atomic = 0;
+  run->grid_barriers = run->at_grid_barrier = 0;
   run->random_order = run->launch->seed, run->random_turns = ~run->launch->seed;
   run->launch->host->restart(run->trial != AS_USUAL);
   run_groups(run);

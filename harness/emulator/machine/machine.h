@@ -100,6 +100,7 @@ typedef struct {
   struct Group *resident, *spare;
   u8 window[WINDOW_OF_GROUPS];
   u64 random_order, random_turns, clock;
+  u32 grid_barriers, at_grid_barrier;  // how many have opened, and the waves at the next
   // `useful_work` is known to have led somewhere. launch.c compares it with the limit.
   u64 work, useful_work, usual_work;
 
@@ -168,6 +169,7 @@ struct Wave {
   u64 turn_ends;      // at this much work of the group
   bool may_overtake;  // its next atomic need not wait for its turn
   bool modes_differ;  // between fp32 and the other floats, in a way that the host must follow
+  u32 grid_barrier;   // the number of the one that it waits at, from 1, or else 0
   const Op *matrix_shape;
   u64 skipping;  // the lanes that were inactive at `skipped_barrier`
   const Op *skipped_barrier;

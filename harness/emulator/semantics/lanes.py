@@ -20,6 +20,15 @@ def _read_lane(b: Builder, instruction: Instruction) -> None:
     operands.assign(b, destination, result)
 
 
+@models(r"ds_gws_barrier")
+def _grid_barrier(b: Builder, instruction: Instruction) -> None:
+    """Older families have this for a cooperative launch. Its first active lane gives the count."""
+    instruction.taken.add("gds")
+    others, given = b.new_scalar(), operands.registers(b, instruction.operands[0])
+    b.emit(Machine.READ_LANE, others, given, _FIRST_LANE[b.lanes](b, b.exec))
+    b.emit(Machine.GRID_BARRIER, 0, others)
+
+
 @models(r"v_writelane_b32")
 def _write_lane(b: Builder, instruction: Instruction) -> None:
     target, value, lane = (operands.plain(b, one) for one in instruction.operands)

@@ -67,3 +67,23 @@ def test_any_control_flow_graph_gives_each_lane_its_own_result(seed):
             n = exits[n][y < 2**31]
 
     assert list(out) == [alone(lane) for lane in range(100)]
+
+
+@pytest.mark.parametrize(("target", "wave"), [("gfx908", 64), ("gfx1030", 32)])
+def test_workgroups_meet_at_a_grid_barrier_twice(target, wave):
+    """Each writes its own slot, reads the next one's, and then overwrites its own."""
+    groups = 20
+    meet = f"call void @llvm.amdgcn.ds.gws.barrier(i32 {groups - 1}, i32 0)"
+    body = f"""%own = call i32 @llvm.amdgcn.workgroup.id.x()
+        %after = add i32 %own, 1
+        %next = urem i32 %after, {groups}
+        %mine = getelementptr i32, ptr addrspace(1) %out, i32 %own
+        %theirs = getelementptr i32, ptr addrspace(1) %out, i32 %next
+        store volatile i32 %after, ptr addrspace(1) %mine
+        {meet}
+        %seen = load volatile i32, ptr addrspace(1) %theirs
+        {meet}
+        store volatile i32 %seen, ptr addrspace(1) %mine"""
+    out = np.zeros(groups, np.int32)
+    run(module(body, target=target, wave=wave), "k", groups, 1, out)
+    assert out.tolist() == [*range(2, groups + 1), 1]

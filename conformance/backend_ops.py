@@ -1,0 +1,17 @@
+"""Makes a pytest test of each case of test-backend-ops, so that `check` judges each by itself."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize("operator", Path(os.environ["OPERATORS"]).read_text().splitlines())
+def test(operator: str) -> None:
+    command = [os.environ["PROGRAM"], "test", "-b", "ROCm0", "-o", operator]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.returncode == 0, done.stdout
+    if re.search(r"\b0/0 tests passed", done.stdout):
+        pytest.skip("the CPU back end, which is the reference, lacks this operator")
