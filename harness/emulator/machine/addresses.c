@@ -179,6 +179,7 @@ INLINE void locate(Wave *w, const Op *op, u64 base, const u32 *restrict offsets,
   if (__builtin_expect(group->access_count >= MOST_ACCESSES, 0)) flush_access_log(group);
   w->taking_part = lanes, w->partial = 0, w->first_access = group->access_count;
   if (!is_together) {
+    w->reads_nothing = is_lds && !writes(op) && (i32)lowest >= FAR_OUTSIDE_LDS;
     LANES_IN(l, lanes) w->places[l] = locate_one(w, op, l, base + offsets[l], size);
   } else if (lanes && !lane_stride && group->is_watched) {
     watch(w, op, host, offsets, lanes, is_lds ? op->d & ~IS_COHERENT : op->d);

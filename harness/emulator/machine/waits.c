@@ -92,6 +92,11 @@ void finish_all_loads(Wave *w) {
 // d: the first of `a` registers that were just loaded. b: the counter. c: 1 or 2 if only the low
 // or the high half was. k: the most that the counter holds
 OPERATION(issue) {
+  if (w->reads_nothing) {
+    // rocBLAS clears its sums with such reads. With nothing to add, it never waits for them.
+    static const Op no_registers = {OP_ISSUE};
+    return add_pending(w, op)->op = &no_registers, w->reads_nothing = false, op + 1;
+  }
   Run *run = w->group->run;
   u32 lanes = is_vector(op) ? w->lanes : 1, *loaded = w->file + op->d;
   Transfer *held = NULL;
@@ -141,6 +146,7 @@ void forget_loads(Wave *w) {
 
 void reset_loads(Wave *w) {
   for (u32 counter = 0; counter < COUNTERS; counter++) w->counters[counter].count = 0;
+  w->reads_nothing = false;
   memset(&w->pending, 0, sizeof w->pending);
   memset(w->loads_into, 0, sizeof w->loads_into);
 }

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.harness.emulator.direct import Fault, NotModelled, compiled, fresh, restart_seeds, run
-from tests.harness.emulator.snippets import each_lane
+from tests.harness.emulator.snippets import each_lane, module
 
 SOURCE = Path(__file__).with_name("hazards.hip")
 every_target = pytest.mark.parametrize("target", ["gfx950", "gfx1201"])
@@ -128,6 +128,20 @@ def test_waiting_until_idle_covers_a_load():
     assert load_and("s_wait_idle") == 7
     with pytest.raises(Fault, match="before it has waited"):
         load_and("s_nop 0")
+
+
+def test_a_read_far_outside_lds_clears_a_register_with_no_wait():
+    def read_early(address):
+        text = "ds_write_b32 $1, $1\\0Ads_read_b32 $0, $1\\0Av_mov_b32 $0, $0"
+        body = f'%r = call i32 asm sideeffect "{text}", "=&v,v"(i32 {address})\n'
+        code = module(body + "store i32 %r, ptr addrspace(1) %out")
+        out = np.ones(1, np.int32)
+        run(code, "k", 1, 1, out, lds=64)
+        return out[0]
+
+    assert read_early(0xF00000) == 0
+    with pytest.raises(Fault, match="before it has waited"):
+        read_early(4)
 
 
 def test_a_maximum_does_not_pass_over_the_poison_of_every_workgroup():
