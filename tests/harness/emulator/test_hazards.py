@@ -132,14 +132,14 @@ def test_waiting_until_idle_covers_a_load():
 
 def test_a_read_far_outside_lds_clears_a_register_with_no_wait():
     def read_early(address):
-        text = "ds_write_b32 $1, $1\\0Ads_read_b32 $0, $1\\0Av_mov_b32 $0, $0"
+        text = "ds_write_b32 $1, $1\\0Ads_read_b32 $0, $1\\0Av_xor_b32 $0, 2, $0"
         body = f'%r = call i32 asm sideeffect "{text}", "=&v,v"(i32 {address})\n'
         code = module(body + "store i32 %r, ptr addrspace(1) %out")
         out = np.ones(1, np.int32)
         run(code, "k", 1, 1, out, lds=64)
         return out[0]
 
-    assert read_early(0xF00000) == 0
+    assert read_early(0xF00000) == 2
     with pytest.raises(Fault, match="before it has waited"):
         read_early(4)
 
