@@ -1,6 +1,6 @@
 """A case: one point of the matrix, with an id that is the same on every machine."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
@@ -49,6 +49,14 @@ def make_case(
         stack=stack,
         params=dict(params),
     )
+
+
+def on_targets(case: Case, targets: Iterable[str]) -> Iterator[Case]:
+    """Yield the same case on each of the targets, which is quicker than making each anew."""
+    rest = case.id.split("/", 2)[2]
+    for target in targets:
+        case_id = f"{case.suite}/{target}/{rest}"
+        yield msgspec.structs.replace(case, id=case_id, target=target, params=dict(case.params))
 
 
 def case_from_id(case_id: str) -> Case:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .cases import Case, case_from_id, make_case
+from .cases import Case, case_from_id, make_case, on_targets
 from .errors import UsageError
 from .file import Matrix
 from .gemm_layouts import GEMM
@@ -50,13 +50,14 @@ class _Block:
         return cells * self.grid.most_points
 
     def cases(self) -> Iterator[Case]:
-        places = list(itertools.product(self.stacks, self.targets))
-        for library, dtype in itertools.product(self.libraries, self.dtypes) if places else ():
+        if not (self.stacks and self.targets):
+            return
+        suite, first = self.grid.suite.name, self.targets[0]
+        for library, dtype in itertools.product(self.libraries, self.dtypes):
             for params, implied in self.grid.points(library, dtype):
-                for stack, target in places:
-                    yield make_case(
-                        self.grid.suite.name, target, library, dtype, params, stack, implied
-                    )
+                for stack in self.stacks:
+                    case = make_case(suite, first, library, dtype, params, stack, implied)
+                    yield from on_targets(case, self.targets)
 
 
 def selected_targets(matrix: Matrix, selection: Selection) -> list[str]:

@@ -42,11 +42,15 @@ class Grid:
             params: dict[str, Value] = {}
             for name, axis in self.suite.axes.items():
                 value = given.get(name, defaults[name])
-                so_far = {"library": library, **params}
-                if value is not None and all(so_far.get(k) in v for k, v in axis.only.items()):
+                if value is not None and (not axis.only or _applies(axis, library, params)):
                     params[name] = value
             implied = [n for n in params if self.suite.axes[n].implied and params[n] == defaults[n]]
             yield params, implied
+
+
+def _applies(axis: Axis, library: str, params: dict[str, Value]) -> bool:
+    so_far = {"library": library, **params}
+    return all(so_far.get(key) in allowed for key, allowed in axis.only.items())
 
 
 def _default(axis: Axis, dtype: str) -> Value | None:

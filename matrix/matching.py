@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from .cases import Case, Value
 from .errors import UsageError, unknown
@@ -12,6 +12,7 @@ from .grids import SIZE_KEYS, is_size_key
 from .schema import Axis, Table, as_list, located, words
 from .selectors import select
 from .target_id import TargetId
+from .targets import TargetTable
 from .vocabulary import OWN_PROGRAM, OWN_TESTS, Vocabulary, read_axis_value, resolve
 
 _NAMED = ("suite", "library", "dtype", "stack")
@@ -72,6 +73,8 @@ class MatchIndex:
         cell = (case.suite, case.target, case.library, case.dtype, case.stack)
         if cell not in self._by_cell:
             self._by_cell[cell] = [i for i in self._general if self._matches[i].fits_cell(case)]
+        if not (self._by_cell[cell] or self._by_id):
+            return []
         named = [i for i in self._by_id.get(case.id, ()) if self._matches[i].fits_cell(case)]
         return sorted(i for i in self._by_cell[cell] + named if self._matches[i].fits_details(case))
 
@@ -111,7 +114,7 @@ def read_match(table: Table, vocabulary: Vocabulary) -> Match:
             elif key in _NAMED:
                 names[key] = frozenset(vocabulary.names(key, given))
             elif key == "target":
-                names[key] = compatible_ids(select(map(str, as_list(given)), vocabulary.table))
+                names[key] = _targets_named(tuple(map(str, as_list(given))), vocabulary.table)
             elif is_declared and any("*" in str(one) for one in as_list(given)):
                 patterns.append((key, _any_of(axes, as_list(given))))
             elif key != "id":
@@ -144,10 +147,19 @@ def _size_pattern(key: str, given: object) -> re.Pattern[str]:
 
 def compatible_ids(selected: Sequence[TargetId]) -> frozenset[str]:
     """Return each spelling of a target, partial or full, that is compatible with a selected ID."""
+    return frozenset().union(*map(_spellings, selected))
+
+
+@lru_cache(maxsize=256)  # many rules name the same targets
+def _targets_named(selectors: tuple[str, ...], table: TargetTable) -> frozenset[str]:
+    return compatible_ids(select(selectors, table))
+
+
+@lru_cache(maxsize=1024)
+def _spellings(target: TargetId) -> frozenset[str]:
     return frozenset(
-        str(TargetId(one.processor, settings))
-        for one in selected
-        for full in one.expand()
+        str(TargetId(target.processor, settings))
+        for full in target.expand()
         for settings in ((), full.settings[:1], full.settings[1:], full.settings)
     )
 

@@ -83,10 +83,15 @@ def _is_intact(folder: Path) -> bool:
 
 
 def trim() -> None:
-    """Remove the least recently used entries until the cache is within its limit."""
+    """Remove the least recently used entries until the cache is within its limit, once an hour."""
     limit = os.environ.get("GFXMATRIX_CACHE_MIB", str(DEFAULT_LIMIT_MIB))
     if not limit.isdecimal():
         raise UsageError(f"GFXMATRIX_CACHE_MIB must be a whole number, not {limit!r}.")
+    # Measuring a full cache takes a good part of a second, which a short run would notice.
+    stamp = cache_root() / f".trimmed-to-{limit}"
+    if stamp.exists() and abs(time.time() - stamp.stat().st_mtime) < _IN_USE_SECONDS:
+        return
+    stamp.touch()
     entries = []
     for folder in cache_root().glob("builds/*/"):
         with contextlib.suppress(FileNotFoundError):  # another run is trimming too

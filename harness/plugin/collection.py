@@ -30,7 +30,7 @@ _CASE_IN_NODE_ID = re.compile(r"([\[-])([a-z][a-z0-9_]*/gfx[^/]+(?:/[^/]+){2,})\
 
 
 def case_id_of(node_id: str) -> str | None:
-    """Return the id of a test's case. xdist's controller knows only node ids."""
+    """Return the id of the case that a node id ends in. xdist's controller knows only node ids."""
     found = _CASE_IN_NODE_ID.search(node_id)
     if not found or not found[2].startswith(f"{OWN_TESTS}/"):
         return found[2] if found else None

@@ -37,11 +37,13 @@ class _Display:
         self._finished: set[str] = set()
         self._shown_at, self._shown_tenths = time.monotonic(), 0
         self._bar: progress.Progress | None = None
+        self._reporter: Any = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
-            reporter._show_progress_info = False  # the "[100%]", which no option turns off
+        self._reporter = self._config.pluginmanager.get_plugin("terminalreporter")
+        if self._reporter:
+            self._reporter._show_progress_info = False  # the "[100%]", which no option turns off
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -55,6 +57,11 @@ class _Display:
     def pytest_report_teststatus(self) -> Generator[None, Any, tuple[str, str, Any]]:
         category, _, word = yield
         return category, "", word
+
+    def pytest_runtest_logfinish(self) -> None:
+        """Free the reports of setups and teardowns that passed, which pytest keeps to the end."""
+        if self._reporter and self._config.option.durations is None:
+            self._reporter.stats.pop("", None)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.nodeid in self._finished or (report.when == "setup" and report.passed):

@@ -51,7 +51,7 @@ class Running:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         """Leave fixtures to the worker. Fail a marked test with no case, which would pass here."""
-        if _needs_pytest(item):
+        if _needs_pytest(item) or (CASE in item.stash and _takes_only_the_case(item)):
             item.setup = lambda: None  # type: ignore[method-assign]
         is_marked = isinstance(item, pytest.Function) and item.get_closest_marker(MARKER)
         if is_marked and CASE not in item.stash:
@@ -179,6 +179,11 @@ def _needs_pytest(item: pytest.Item) -> bool:
     if item.stash[CASE].suite == OWN_TESTS:
         return True
     return not _OUR_FIXTURES.issuperset(item.fixturenames) and not _is_built_in(item.path)
+
+
+def _takes_only_the_case(item: pytest.Item) -> bool:
+    """Return whether pytest has nothing to set up. Doing that is a tenth of a quick case's cost."""
+    return isinstance(item, pytest.Function) and {"case", "gpu"}.issuperset(item.fixturenames)
 
 
 @cache

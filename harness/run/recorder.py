@@ -16,7 +16,7 @@ from gfxmatrix.matrix.errors import ExitCode, UsageError, is_bad_path
 from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.file import Matrix
 from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
-from gfxmatrix.matrix.record import Header, RecordWriter, new_header, read_record
+from gfxmatrix.matrix.record import Header, Record, RecordWriter, new_header, read_record
 from gfxmatrix.matrix.results import Result, exit_code
 from gfxmatrix.matrix.targets import known_targets
 
@@ -131,14 +131,15 @@ class Recorder:
         """Close the record and write the reports. `least` is the code if the record is green."""
         from gfxmatrix.reports.formats.site import write_folder
 
+        record = None
         try:
-            self._read_back()
+            record = self._read_back()
             self._writer.close()
         except (OSError, UsageError) as error:
             self.trouble = self.trouble or f"cannot finish {self.path}: {error}"
         code = ExitCode.RUNNER_FAULT if self.trouble else exit_code(self.results) or least
         try:
-            self.page = write_folder(self.out, self.header.run_id, code)
+            self.page = write_folder(self.out, record or read_record(self.path), code)
         except (OSError, UsageError) as error:
             self.trouble = self.trouble or f"cannot write the reports in {self.out}: {error}"
         self.code = ExitCode.RUNNER_FAULT if self.trouble else code
@@ -152,15 +153,17 @@ class Recorder:
             lines.append(f"Report: {self.page}")
         return lines
 
-    def _read_back(self) -> None:
+    def _read_back(self) -> Record:
         """Read the record. A case that never ran gets a line if an expectation allows that."""
-        self.results = read_record(self.path).results
+        record = read_record(self.path)
+        self.results = record.results
         for result in self.results:
             if result.cause is Cause.INTERRUPTED and not result.expected:
                 result.expected = self._expectations.of(result)
                 if result.excused:
                     self.add(result)
             result.least_evidence = self._require
+        return record
 
     def _redacted_header(self, header: Header) -> Header:
         redactor = self._redactor

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from gfxmatrix.matrix.errors import ExitCode, UsageError
+from gfxmatrix.matrix.record import Record
 
 from ..model.board import Board, LastNight
 from ..model.nights import Source, find_records, in_memory, into_nights, nights_ending_with
@@ -30,19 +31,20 @@ class _Checkpoint(msgspec.Struct):
     board: msgspec.Raw
 
 
-def write_folder(out: Path, run_id: str = "", exit_code: ExitCode | None = None) -> Path:
+def write_folder(
+    out: Path, record: Record | None = None, exit_code: ExitCode | None = None
+) -> Path:
     """Write the page and the exports for the records in OUT/runs, and return the page.
 
-    Given the run that has just ended, the headline, JUnit and the annotations are about that run
-    alone. An unreadable record costs only a warning.
+    Given the record of the run that has just ended, the headline, JUnit and the annotations are
+    about that run alone. An unreadable record costs only a warning.
     """
     with locked(out):  # reading too, or the run that read first could write last
         skipped: list[str] = []
         sources = find_records([out / "runs"], skipped)
-        own = None
+        own, run_id = None, record.header.run_id if record else ""
         for index, source in enumerate(sources):
-            if source.header.run_id == run_id:
-                record = source.read()
+            if record and source.header.run_id == run_id:
                 sources[index] = dataclasses.replace(in_memory(record), size=source.size)
                 own = OwnRun(record.results, exit_code)
         if run_id and not own:

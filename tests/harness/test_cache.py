@@ -88,3 +88,14 @@ def test_libraries_are_found_as_users_install_them(
         monkeypatch.delitem(sys.modules, "torch", raising=False)
     assert find_installation().find("rocblas") == tmp_path / library
     assert find_installation().find("hipblaslt") is None
+
+
+def test_the_cache_is_measured_once_an_hour(monkeypatch):
+    monkeypatch.setenv("GFXMATRIX_CACHE_MIB", "0")
+    cache.trim()
+    os.utime(folder := entry(["old"]), (0, 0))
+    cache.trim()
+    assert folder.exists()
+    os.utime(cache.cache_root() / ".trimmed-to-0", (0, 0))
+    cache.trim()
+    assert not folder.exists()

@@ -144,13 +144,13 @@ def test_a_runs_reports_speak_of_that_run_and_keep_the_others_findings(tmp_path)
     save(tmp_path, record(result("crash"), TRITON, command="gfxmatrix run"))
     save(tmp_path, record(result(dtype="bf16"), day=FUTURE))
     save(tmp_path, own := record(TRITON, command="gfxmatrix run --library triton"))
-    write_folder(tmp_path, own.header.run_id)
+    write_folder(tmp_path, own)
     site = Site(tmp_path)
     assert (site.headline, site.red, site.errors) == ("As expected (1 of 1 case answered)", [], [])
     assert site.statuses["gfx950 rocblas fp16"] == "broken"
     assert "From other runs" in site.summary
 
-    write_folder(tmp_path, own.header.run_id, ExitCode.UNEXPECTED)
+    write_folder(tmp_path, own, ExitCode.UNEXPECTED)
     site = Site(tmp_path)
     assert (site.headline.startswith("1 fault"), site.red, len(site.errors)) == (True, ["error"], 1)
 
