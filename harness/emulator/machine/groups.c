@@ -79,18 +79,29 @@ void start_group(Run *run, Group *group, u64 number) {
   for (u32 n = 0; n < group->wave_count; n++) start_wave(group, n, size);
 }
 
+static bool has_reached(const Group *group, const Suspect *suspect) {
+  return suspect->group == group->number && suspect->barriers == group->barriers;
+}
+
 // How the workgroup's waves are ordered, until its next barrier.
 static Trial order_of_waves(const Group *group) {
   const Run *run = group->run;
-  const Suspect *only = run->only;
-  bool applies = !only || (only->group == group->number && only->barriers == group->barriers);
+  bool applies = !run->only || has_reached(group, run->only);
   return run->trial >= WAVES_REVERSED && applies ? run->trial : AS_USUAL;
+}
+
+// The wave that goes first when they are rotated.
+static u32 leading_wave(const Group *group) {
+  const Run *run = group->run;
+  for (const Suspect *s = run->only ?: run->suspects; s < run->suspects + run->suspect_count; s++)
+    if (is_race_of_a_middle_wave(run, s) && has_reached(group, s)) return s->wave + s->writes;
+  return 0;
 }
 
 // Which wave wins an atomic is left to chance on a GPU too, and a result may depend on it. So a
 // trial makes the atomics that change memory in the order that they first had.
 static bool keeps_order_of_atomics(const Run *run) {
-  return run->trial == WAVES_REVERSED || run->trial == WAVES_IN_STEP;
+  return run->trial >= WAVES_REVERSED && run->trial != ATOMICS_REVERSED;
 }
 
 const Ticket *next_ticket(const Run *run) {
@@ -156,9 +167,11 @@ static Progress run_waves(Group *group) {
   Trial order = order_of_waves(group);
   u32 tickets = group->run->next_atomic;
   bool any_ready = false, is_reversed = order == WAVES_REVERSED || order == ATOMICS_REVERSED;
+  u32 leader = order == WAVES_ROTATED ? leading_wave(group) : 0;
   Wave *lowest_held = NULL;
   for (u32 n = 0; n < group->wave_count; n++) {
-    Wave *w = group->waves[is_reversed ? group->wave_count - 1 - n : n];
+    Wave *w = group->waves[is_reversed ? group->wave_count - 1 - n
+                                       : (leader + n) % group->wave_count];
     if (w->state == AT_BARRIER || w->state == ENDED) continue;
     run_wave(w, order);
     any_ready |= w->state == READY;

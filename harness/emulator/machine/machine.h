@@ -81,6 +81,7 @@ typedef enum {
   LOADS_LATE_OVER_ZEROS,  // poison can pass for the real value, as a flag or in a comparison
   WAVES_REVERSED,
   WAVES_IN_STEP,
+  WAVES_ROTATED,     // so that a suspect's read comes first, or its write last
   ATOMICS_REVERSED,  // the waves are reversed, and their atomics do not keep their first order
 } Trial;
 
@@ -288,6 +289,7 @@ void find_races(Group *group);
 // trials.c. Each operation finds at most one suspect of a kind.
 bool wants_suspect(const Run *run, Status kind, const Op *found_by);
 void add_suspect(Wave *w, const Op *found_by, Suspect suspect);
+bool is_race_of_a_middle_wave(const Run *run, const Suspect *suspect);
 Status try_suspects(Run *run);
 
 // groups.c. run_group returns whether the workgroup has ended.

@@ -34,16 +34,26 @@ static bool changes_the_result(Run *run, Trial trial, const Suspect *only) {
   return status == EXECUTED ? memory_differs_from_results(run) : status >= FAULT;
 }
 
+// Neither the usual order nor its reverse puts such a wave before, or after, all the others.
+bool is_race_of_a_middle_wave(const Run *run, const Suspect *suspect) {
+  return suspect->kind == RACE && suspect->wave > 0 && suspect->wave + 1 < run->waves_of_a_group;
+}
+
+static bool is_tried(const Run *run, const Suspect *suspect, Trial trial, Status kind) {
+  return trial == WAVES_ROTATED ? is_race_of_a_middle_wave(run, suspect) : suspect->kind == kind;
+}
+
 // Returns the suspect of this kind that a trial shows to be a fault, or NULL.
 static const Suspect *try(Run *run, Trial trial, Status kind) {
   static const Suspect unnamed = {RACE};
-  const Suspect *first = kind == RACE && run->may_have_missed_races ? &unnamed : NULL;
+  bool may_be_unnamed = kind == RACE && trial != WAVES_ROTATED && run->may_have_missed_races;
+  const Suspect *first = may_be_unnamed ? &unnamed : NULL;
   u32 count = 0;
   for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++)
-    if (s->kind == kind && !count++) first = s;
+    if (is_tried(run, s, trial, kind) && !count++) first = s;
   if (!first || !changes_the_result(run, trial, NULL)) return NULL;
   for (const Suspect *s = first; count > 1 && s < run->suspects + run->suspect_count; s++)
-    if (s->kind == kind && changes_the_result(run, trial, s)) return s;
+    if (is_tried(run, s, trial, kind) && changes_the_result(run, trial, s)) return s;
   return first;
 }
 
@@ -62,7 +72,7 @@ Status try_suspects(Run *run) {
                               ?: try(run, LOADS_LATE, MISSING_WAIT)
                               ?: try(run, LOADS_LATE_OVER_ZEROS, MISSING_WAIT)
                               ?: try(run, WAVES_REVERSED, RACE) ?: try(run, WAVES_IN_STEP, RACE)
-                              ?: try_stores_before_atomics(run);
+                              ?: try(run, WAVES_ROTATED, RACE) ?: try_stores_before_atomics(run);
   restore_results(run);
   run->trial = AS_USUAL;
   if (guilty) describe_suspect(run, guilty);

@@ -43,6 +43,18 @@ KERNEL(two_writes) {
   MISSING(__syncthreads());
   if (tid == 127) out[0] = 2;
 }
+// The first and the last wave agree, so only a middle wave's place in the order matters.
+KERNEL(read_between_writes) {
+  __shared__ volatile int shared;
+  if (tid == 0 || tid == blockDim.x - 1) shared = 5;
+  MISSING(__syncthreads());
+  if (tid == 64) out[0] = shared;
+}
+KERNEL(write_between_writes) {
+  if (tid == 64) out[0] = 1;
+  MISSING(__syncthreads());
+  if (tid == 0 || tid == blockDim.x - 1) out[0] = 5;
+}
 // Whichever wave goes first, the sum is right. It is wrong only if they overlap.
 KERNEL(lost_update) {
   __shared__ int sum;

@@ -64,6 +64,16 @@ def test_each_kind_of_race(target, kernel, words, right):
 
 
 @every_target
+@pytest.mark.parametrize("kernel", ["read_between_writes", "write_between_writes"])
+def test_a_race_that_only_a_middle_wave_can_lose(target, kernel):
+    out = np.zeros(1, np.int32)
+    with pytest.raises(Fault, match="That is a race"):
+        run(code(target), kernel, 1, 256, out, 0)
+    run(code(target, fixed=True), kernel, 1, 256, out, 0)
+    assert out[0] == 5
+
+
+@every_target
 @pytest.mark.parametrize(
     ("kernel", "first"),
     [
