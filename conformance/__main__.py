@@ -13,7 +13,6 @@ from conformance.suites import SUITES, Suite
 from conformance.tally import Tally, tally
 from gfxmatrix.matrix.record import read_record
 
-_MOST_TESTS = 1000  # their names must fit in one argument, which Linux limits to 128 KiB
 _COLUMNS = (
     "Suite",
     "Target",
@@ -28,7 +27,7 @@ _COLUMNS = (
 
 
 @click.command()
-@click.option("--tests", default=500, type=click.IntRange(1, _MOST_TESTS), show_default=True,
+@click.option("--tests", default=500, type=click.IntRange(1), show_default=True,
               help="How many to draw for each suite and target.")  # fmt: skip
 @click.option("--seed", default="0", show_default=True, help="Any text. It decides the sample.")
 @click.option("--target", "targets", multiple=True, help="Only this target. Repeat it for more.")

@@ -93,7 +93,9 @@ class GoogleTestSuite(Suite):
                 yield group + name
 
     def command(self, tests: Sequence[str], folder: Path) -> list[str]:
-        return [self.program, f"--gtest_filter={':'.join(tests)}"]
+        (folder / "flags").write_text(f"--gtest_filter={':'.join(tests)}\n")
+        # rocblas-test sets a filter of its own, unless it sees one on its command line.
+        return [self.program, "--gtest_filter=", f"--gtest_flagfile={folder / 'flags'}"]
 
 
 class BackendOps(Suite):
