@@ -41,7 +41,6 @@ OPERATION(write_lane) {
 }
 
 enum { READS_ANY_LANE = 1, NEEDS_ACTIVE_LANE = 2 };
-enum { GARBLED = 0x7b7b7b7b };  // large and finite, as an integer and as any float
 
 // The GPU gives 0 for a shuffle from an inactive lane, and HIP leaves the value undefined.
 static void note_inactive_sources(Wave *w, const Op *op, u64 lanes, u32 *results) {

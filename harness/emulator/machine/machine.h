@@ -79,11 +79,14 @@ typedef enum {
   INACTIVE_LANES_GARBLED,
   LOADS_LATE,
   LOADS_LATE_OVER_ZEROS,  // poison can pass for the real value, as a flag or in a comparison
+  LOADS_LATE_OVER_LARGE,  // and a maximum passes over both poison and zeros
   WAVES_REVERSED,
   WAVES_IN_STEP,
   WAVES_ROTATED,     // so that a suspect's read comes first, or its write last
   ATOMICS_REVERSED,  // the waves are reversed, and their atomics do not keep their first order
 } Trial;
+
+enum { GARBLED = 0x7b7b7b7b };  // large and finite, as an integer and as any float
 
 // Which wave made an atomic.
 typedef struct {

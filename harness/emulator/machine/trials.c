@@ -71,6 +71,7 @@ Status try_suspects(Run *run) {
   const Suspect *guilty = try(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE)
                               ?: try(run, LOADS_LATE, MISSING_WAIT)
                               ?: try(run, LOADS_LATE_OVER_ZEROS, MISSING_WAIT)
+                              ?: try(run, LOADS_LATE_OVER_LARGE, MISSING_WAIT)
                               ?: try(run, WAVES_REVERSED, RACE) ?: try(run, WAVES_IN_STEP, RACE)
                               ?: try(run, WAVES_ROTATED, RACE) ?: try_stores_before_atomics(run);
   restore_results(run);

@@ -28,7 +28,11 @@ static bool is_held_back(const Run *run, const Op *load) {
 }
 
 // What a register or LDS holds in a trial, until its load ends.
-static u32 stale_value(const Run *run) { return run->trial == LOADS_LATE_OVER_ZEROS ? 0 : ~0u; }
+static u32 stale_value(const Run *run) {
+  return run->trial == LOADS_LATE_OVER_ZEROS   ? 0
+         : run->trial == LOADS_LATE_OVER_LARGE ? GARBLED
+                                               : ~0u;
+}
 
 // The bits of each register that a load writes.
 static u32 loaded_bits(const Op *load) {

@@ -133,6 +133,11 @@ KERNEL(early_test_of_a_flag) {
   asm volatile(GLOBAL_LOAD " %0, %1, off\n" MISSING(WAIT_FOR_LOADS) : "=v"(value) : "v"(out + 129));
   out[tid] = value != 0;
 }
+KERNEL(early_maximum) {
+  int value;
+  asm volatile(GLOBAL_LOAD " %0, %1, off\n" MISSING(WAIT_FOR_LOADS) : "=v"(value) : "v"(out + 128));
+  out[tid] = max(value, 1);
+}
 #ifdef __GFX12__
 KERNEL(early_read_behind_a_flat_load) {
   __shared__ volatile int shared[128];

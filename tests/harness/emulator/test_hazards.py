@@ -113,7 +113,11 @@ def test_a_missing_wait_names_the_use_the_load_and_the_cure(target):
 
 @pytest.mark.parametrize(
     ("target", "kernel"),
-    [("gfx950", "early_test_of_a_flag"), ("gfx1201", "early_read_behind_a_flat_load")],
+    [
+        ("gfx950", "early_test_of_a_flag"),
+        ("gfx950", "early_maximum"),
+        ("gfx1201", "early_read_behind_a_flat_load"),
+    ],
 )
 def test_less_obvious_waits(target, kernel):
     with pytest.raises(Fault, match="before it has waited"):
