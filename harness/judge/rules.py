@@ -27,6 +27,11 @@ _VAGUE = (Outcome.FAILED, Outcome.CRASH, Outcome.TIMEOUT)
 """Outcomes that name no cause, and can come from any code."""
 _FROM_THE_COMPILER = (Outcome.OUT_OF_RESOURCES, Outcome.COMPILE_ERROR)
 _OUT_OF_BOUNDS = (Fault.WRITE_OUT_OF_BOUNDS, Fault.READ_OUT_OF_BOUNDS)
+_COUNTED_IN_A_GRID: dict[str, str] = {
+    Refusal.COOPERATIVE: "workgroups at once, for a cooperative launch",
+    Refusal.GRID_THREADS: "threads along one dimension of its grid",
+    Refusal.GRID_GROUPS: "workgroups along y or z",
+}
 _MISTAKES = (
     *("NameError", "SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError"),
     *("AttributeError", "TypeError", "FileNotFoundError"),
@@ -129,6 +134,9 @@ def _of_refusal(event: Event) -> Ending:
     fields = Fields(required=event.required, limit=event.limit)
     fields["resource"] = resource = "lds" if event.reason == Refusal.LDS else "threads"
     problem = needs(resource, event.required, event.limit)
+    if counted := _COUNTED_IN_A_GRID.get(event.reason):
+        problem = needs(counted, event.required, event.limit)
+        del fields["resource"]  # it names what one workgroup lacks
     if event.reason == Refusal.LAUNCH_BOUND:
         problem = f"launched with {event.required} threads, and compiled for at most {event.limit}"
     return Ending(Outcome.OUT_OF_RESOURCES, f"{_short(event.name)}: {problem}", fields)

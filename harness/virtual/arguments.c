@@ -45,14 +45,14 @@ static uint64_t hidden_value(Text kind, const Launch *launch) {
   if (says(kind, "hidden_private_base")) return PRIVATE_APERTURE;
   if (says(kind, "hidden_queue_ptr")) return (uint64_t)launch->queue;
   if (says(kind, "hidden_hostcall_buffer")) return (uint64_t)host_call_mailbox();
-  if (says(kind, "hidden_printf_buffer") || says(kind, "hidden_heap_v1") ||
-      says(kind, "hidden_multigrid_sync_arg"))
+  if (says(kind, "hidden_multigrid_sync_arg")) return (uint64_t)launch->grid_barrier;
+  if (says(kind, "hidden_printf_buffer") || says(kind, "hidden_heap_v1"))
     return (uint64_t)UNMODELLED_APERTURE << 32;
   return 0;
 }
 
 /* `extra` is a list of keys and values, which gives all the arguments in one buffer. */
-static Text packed_arguments(void **extra) {
+Text packed_arguments(void **extra) {
   enum { POINTER = 1, SIZE, END };
   Text found = {0};
   for (; extra && *extra && *extra != (void *)END; extra += 2)
@@ -85,7 +85,7 @@ int write_arguments(Launch *launch, const KernelFacts *kernel, void **pointers, 
   for (Argument one; next_argument(&reader, &one);) {
     if (one.offset + one.size > kernel->argument_bytes + SLACK_BYTES - 64) continue;
     char *to = block->arguments + one.offset;
-    if (one.kind.size > 7 && !memcmp(one.kind.start, "hidden_", 7))
+    if (is_hidden(one))
       memcpy(to, &(uint64_t){hidden_value(one.kind, launch)}, one.size < 8 ? one.size : 8);
     else if (packed.start) memcpy(to, packed.start + one.offset, one.size);
     else if (pointers) memcpy(to, *pointers++, one.size);

@@ -1,24 +1,18 @@
-/* The device's description, errors, streams and events. */
+/* The one device: choosing it, its settings, and its context. */
 #include <dlfcn.h>
-#include <pthread.h>
-#include <time.h>
-#include <unistd.h>
 
-#include "runtime.h"
-
-static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-void lock(void) { pthread_mutex_lock(&mutex); }
-void unlock(void) { pthread_mutex_unlock(&mutex); }
+#include "work.h"
 
 static Device described;
 
 static void describe(void) {
   Device *d = &described;
   const char *text = getenv("GFXMATRIX_DEVICE");
-  if (text && sscanf(text, "%63s %d %d %d %d %d %d %d %d %u %u %127[^\n]", d->target_id,
+  if (text && sscanf(text, "%63s %d %d %d %d %d %d %d %d %u %u %zu %d %d %127[^\n]", d->target_id,
                      &d->wave_size, &d->max_threads, &d->lds_bytes, &d->compute_units,
                      &d->multiprocessors, &d->xcds, &d->kfd_version, &d->hip_version,
-                     &d->elf_mach, &d->generic_mach, d->name) == 12)
+                     &d->elf_mach, &d->generic_mach, &d->memory_bytes, &d->is_integrated,
+                     &d->pci_device_id, d->name) == 15)
     return;
   fputs("gfxmatrix: the virtual HIP runtime was loaded without GFXMATRIX_DEVICE\n", stderr);
   abort();
@@ -30,173 +24,164 @@ const Device *device(void) {
   return &described;
 }
 
-static _Thread_local int last_error;
-int fail(int error) { return last_error = error; }
+bool is_hip_7(void) { return device()->hip_version >= 70000000; }
 
-int gap(const char *what) {
-  journal((Event){"gap", what, .reason = "not_modelled"});
-  return fail(hipErrorNotSupported);
-}
+int check_device(int index) { return index ? fail(hipErrorInvalidDevice) : succeed(); }
 
-EXPORT int hipPeekAtLastError(void) { return last_error; }
-
-EXPORT int hipGetLastError(void) {
-  int error = last_error;
-  last_error = hipSuccess;
-  return error;
-}
-ALIAS(hipExtGetLastError, hipGetLastError)
-
-EXPORT const char *hipGetErrorName(int error) {
-#define X(name, code, text) if (error == code) return #name;
-  HIP_ERRORS(X)
-#undef X
-  return "hipErrorUnknown";
-}
-
-EXPORT const char *hipGetErrorString(int error) {
-#define X(name, code, text) if (error == code) return text;
-  HIP_ERRORS(X)
-#undef X
-  return "unknown error";
-}
-
-static int give(int *result, int value) {
-  if (!result) return fail(hipErrorInvalidValue);
+int give(int *result, int value) {
+  REQUIRE(result, hipErrorInvalidValue);
   *result = value;
-  return hipSuccess;
+  return succeed();
 }
 
+EXPORT int hipInit(unsigned flags) { return flags ? fail(hipErrorInvalidValue) : succeed(); }
 EXPORT int hipGetDeviceCount(int *count) { return give(count, 1); }
 EXPORT int hipGetDevice(int *index) { return give(index, 0); }
-EXPORT int hipSetDevice(int index) { return index ? fail(hipErrorInvalidDevice) : hipSuccess; }
-EXPORT int hipDeviceGet(int *handle, int index) { return hipSetDevice(index) ?: give(handle, 0); }
+EXPORT int hipSetDevice(int index) { return check_device(index); }
+EXPORT int hipDeviceGet(int *handle, int index) { return check_device(index) ?: give(handle, 0); }
 EXPORT int hipRuntimeGetVersion(int *version) { return give(version, device()->hip_version); }
 ALIAS(hipDriverGetVersion, hipRuntimeGetVersion)
 
-/* An int property: its hipDeviceAttribute_t, its offset in hipDeviceProp_tR0600 (0 for none),
-   and its value. Clocks and cache sizes are typical figures, not the product's. */
-#define PROPERTIES(X)                                      \
-  X(3, 400, 1) /* can map host memory */                   \
-  X(5, 348, 2000000) /* clock, kHz */                      \
-  X(6, 404, 0) /* compute mode */                          \
-  X(8, 576, 1) /* concurrent kernels */                    \
-  X(10, 688, 0) /* cooperative launch */                   \
-  X(16, 396, 0) /* integrated */                           \
-  X(19, 616, 4 << 20) /* L2 bytes */                       \
-  X(23, 360, d->kfd_version / 10000) /* major */           \
-  X(24, 652, 1) /* managed memory */                       \
-  X(26, 324, d->max_threads) /* block x, y, z */           \
-  X(27, 328, d->max_threads)                               \
-  X(28, 332, d->max_threads)                               \
-  X(29, 336, 0x7fffffff) /* grid x, y, z */                \
-  X(30, 340, 65536)                                        \
-  X(31, 344, 65536)                                        \
-  X(56, 320, d->max_threads)                               \
-  X(57, 624, 2048) /* threads on a multiprocessor */       \
-  X(59, 612, 4096) /* memory bus bits */                   \
-  X(60, 608, 1600000) /* memory clock, kHz */              \
-  X(61, 364, d->kfd_version / 100 % 100) /* minor */       \
-  X(63, 388, d->multiprocessors)                           \
-  X(67, 584, 0) /* PCI bus, device, domain */              \
-  X(68, 588, 0)                                            \
-  X(69, 592, 0)                                            \
-  X(71, 304, 65536) /* registers for a block */            \
-  X(72, 648, 65536) /* and for a multiprocessor */         \
-  X(74, 296, d->lds_bytes)                                 \
-  X(75, 696, d->lds_bytes) /* with opt-in */               \
-  X(76, 640, d->lds_bytes) /* for a multiprocessor */      \
-  X(85, 604, 1) /* unified addressing */                   \
-  X(87, 308, d->wave_size)                                 \
-  X(88, 744, 0) /* memory pools */                         \
-  X(10002, 1416, d->lds_bytes)                             \
-  X(10015, 0, d->compute_units)                            \
-  X(10017, 0, 100000) /* wall clock, kHz */                \
-  X(10018, 0, d->xcds)
-
-EXPORT int hipDeviceGetAttribute(int *value, int attribute, int index) {
-  const Device *d = device();
-  if (index) return fail(hipErrorInvalidDevice);
-#define X(number, offset, answer) if (attribute == number) return give(value, answer);
-  PROPERTIES(X)
-#undef X
-  char what[64];
-  snprintf(what, sizeof what, "hipDeviceGetAttribute(%d)", attribute);
-  return gap(what);
+EXPORT int hipChooseDeviceR0600(int *index, const void *wanted) {
+  return wanted ? give(index, 0) : fail(hipErrorInvalidValue);
 }
-
-EXPORT int hipDeviceTotalMem(size_t *bytes, int index);
-
-EXPORT int hipGetDevicePropertiesR0600(char *properties, int index) {
-  enum { SIZE = 1472, TOTAL_MEMORY = 288, TARGET_ID = 1160 };
-  const Device *d = device();
-  if (index || !properties) return fail(index ? hipErrorInvalidDevice : hipErrorInvalidValue);
-  memset(properties, 0, SIZE);
-#define X(number, offset, answer) if (offset) *(int *)(properties + offset) = answer;
-  PROPERTIES(X)
-#undef X
-  strcpy(properties, d->name);
-  strcpy(properties + TARGET_ID, d->target_id);
-  return hipDeviceTotalMem((size_t *)(properties + TOTAL_MEMORY), 0);
-}
-
-EXPORT int hipDeviceGetName(char *name, int size, int index) {
-  snprintf(name, size, "%s", device()->name);
-  return hipSetDevice(index);
-}
+ALIAS(hipChooseDevice, hipChooseDeviceR0600)
+ALIAS(hipChooseDeviceR0000, hipChooseDeviceR0600)
 
 EXPORT int hipGetProcAddress(const char *name, void **address, int version, uint64_t flags,
                              int *status) {
+  REQUIRE(name && *name && address, hipErrorInvalidValue);
   Dl_info self;
   dladdr((void *)describe, &self);
-  if (!strcmp(name, "hipGetDeviceProperties")) name = "hipGetDevicePropertiesR0600";
+  if (version >= 600 && !strcmp(name, "hipGetDeviceProperties"))
+    name = "hipGetDevicePropertiesR0600";
   *address = dlsym(dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
   if (status) *status = !*address;
-  return *address ? hipSuccess : hipErrorInvalidValue;
+  return *address ? succeed() : fail(hipErrorInvalidValue);
 }
 
-/* A stream is only a handle. An event holds the time at which it was recorded. */
-EXPORT int hipStreamCreate(void **handle) {
-  return (*handle = calloc(1, sizeof(struct timespec))) ? hipSuccess : fail(hipErrorOutOfMemory);
+EXPORT int hipGetDriverEntryPoint(const char *name, void **address, uint64_t flags, int *status) {
+  return hipGetProcAddress(name, address, device()->hip_version / 100000, flags, status);
 }
-ALIAS(hipStreamCreateWithFlags, hipStreamCreate)
-ALIAS(hipStreamCreateWithPriority, hipStreamCreate)
-ALIAS(hipEventCreate, hipStreamCreate)
-ALIAS(hipEventCreateWithFlags, hipStreamCreate)
+PER_THREAD_TOO(hipGetDriverEntryPoint)
 
-EXPORT int hipStreamDestroy(void *handle) {
-  free(handle);
-  return hipSuccess;
-}
-ALIAS(hipEventDestroy, hipStreamDestroy)
-
-EXPORT int hipEventRecord(struct timespec *event) {
-  return event ? clock_gettime(CLOCK_MONOTONIC, event) : fail(hipErrorInvalidHandle);
-}
-
-EXPORT int hipEventElapsedTime(float *ms, struct timespec *start, struct timespec *stop) {
-  if (!start || !stop) return fail(hipErrorInvalidHandle);
-  *ms = (stop->tv_sec - start->tv_sec) * 1e3 + (stop->tv_nsec - start->tv_nsec) / 1e6;
-  return hipSuccess;
-}
-
-EXPORT int hipStreamIsCapturing(void *stream, int *status) { return give(status, 0); }
-
-SUCCEEDS(hipInit)
-SUCCEEDS(hipDeviceReset)
-SUCCEEDS(hipDeviceSynchronize)
-SUCCEEDS(hipSetDeviceFlags)
-SUCCEEDS(hipEventQuery)
-SUCCEEDS(hipEventSynchronize)
-SUCCEEDS(hipStreamQuery)
-SUCCEEDS(hipStreamSynchronize)
-SUCCEEDS(hipStreamWaitEvent)
-
-EXPORT int hipDeviceGetPCIBusId(char *text, int size, int index) {
-  snprintf(text, size, "0000:00:00.0");
-  return hipSetDevice(index);
-}
+/* Peers. A device is not its own peer, and there is no other. */
 
 EXPORT int hipDeviceCanAccessPeer(int *can, int index, int peer) {
-  return hipSetDevice(index) ?: hipSetDevice(peer) ?: give(can, 0);
+  return check_device(index) ?: check_device(peer) ?: give(can, 0);
+}
+
+EXPORT int hipDeviceEnablePeerAccess(void) { return fail(hipErrorInvalidDevice); }
+ALIAS(hipDeviceDisablePeerAccess, hipDeviceEnablePeerAccess)
+ALIAS(hipDeviceGetP2PAttribute, hipDeviceEnablePeerAccess)
+
+/* Settings. */
+
+static int schedule;
+
+EXPORT int hipSetDeviceFlags(unsigned flags) {
+  enum { SCHEDULES = 7, ALL_FLAGS = 0x1f };
+  REQUIRE(flags <= ALL_FLAGS && __builtin_popcount(flags & SCHEDULES) < 2, hipErrorInvalidValue);
+  schedule = flags & SCHEDULES;
+  return succeed();
+}
+
+EXPORT int hipGetDeviceFlags(int *flags) { return give(flags, schedule); }
+
+enum { STACK_LIMIT, PRINTF_LIMIT, HEAP_LIMIT, FIRST_SCRATCH_LIMIT = 0x1000 };
+static size_t limits[] = {[STACK_LIMIT] = 1024, [HEAP_LIMIT] = 8 << 20};
+
+static int check_limit(unsigned limit) {
+  if (limit >= FIRST_SCRATCH_LIMIT && is_hip_7()) return gap("the limits on scratch memory");
+  REQUIRE(limit <= HEAP_LIMIT, hipErrorInvalidValue);
+  return limit == PRINTF_LIMIT ? fail(hipErrorUnsupportedLimit) : succeed();
+}
+
+EXPORT int hipDeviceGetLimit(size_t *value, unsigned limit) {
+  REQUIRE(value, hipErrorInvalidValue);
+  TRY(check_limit(limit));
+  *value = limits[limit];
+  return succeed();
+}
+
+EXPORT int hipDeviceSetLimit(unsigned limit, size_t value) {
+  enum { MOST_STACK_BYTES = 128 << 10 }; /* gfx9's, which is the least */
+  TRY(check_limit(limit));
+  if (limit == STACK_LIMIT && value >= MOST_STACK_BYTES) return gap("a stack this large");
+  limits[limit] = limit == STACK_LIMIT ? round_up(value, 16) : value;
+  return succeed();
+}
+
+size_t stack_limit(void) { return limits[STACK_LIMIT]; }
+
+/* AMD's GPUs have one layout of caches and LDS, so HIP checks these requests and drops them. */
+static int ignore_choice(unsigned choice, unsigned choices) {
+  REQUIRE(choice < choices, hipErrorInvalidValue);
+  return is_hip_7() ? check_unsafe_call() : succeed();
+}
+EXPORT int hipDeviceSetCacheConfig(unsigned choice) { return ignore_choice(choice, 4); }
+EXPORT int hipDeviceSetSharedMemConfig(unsigned choice) { return ignore_choice(choice, 3); }
+EXPORT int hipDeviceGetCacheConfig(int *no_preference) { return give(no_preference, 0); }
+EXPORT int hipDeviceGetSharedMemConfig(int *four_bytes) { return give(four_bytes, 1); }
+
+EXPORT int hipDeviceSynchronize(void) {
+  TRY(check_no_capture(hipErrorStreamCaptureUnsupported));
+  await_host_function();
+  return succeed();
+}
+
+EXPORT int hipDeviceReset(void) {
+  await_host_function();
+  free_all_memory();
+  schedule = 0;
+  return succeed();
+}
+
+/* Contexts. In HIP a context is its device. */
+
+static _Thread_local int pushed_contexts;
+
+EXPORT int hipCtxGetCurrent(const void **context) {
+  REQUIRE(context, hipErrorInvalidValue);
+  *context = device();
+  return succeed();
+}
+
+EXPORT int hipCtxPushCurrent(const void *context) {
+  REQUIRE(context == device(), hipErrorInvalidContext);
+  pushed_contexts++;
+  return succeed();
+}
+
+EXPORT int hipCtxPopCurrent(const void **context) {
+  REQUIRE(pushed_contexts, hipErrorInvalidContext);
+  pushed_contexts--;
+  return context ? hipCtxGetCurrent(context) : succeed();
+}
+
+EXPORT int hipCtxSetCurrent(const void *context) {
+  if (pushed_contexts) pushed_contexts--;
+  return context ? hipCtxPushCurrent(context) : succeed();
+}
+
+EXPORT int hipCtxCreate(const void **context, unsigned flags, int index) {
+  REQUIRE(!index, hipErrorInvalidValue);
+  return hipCtxGetCurrent(context) ?: hipCtxPushCurrent(*context);
+}
+
+EXPORT int hipCtxDestroy(const void *context) {
+  return context ? hipCtxSetCurrent(NULL) : fail(hipErrorInvalidValue);
+}
+
+ALIAS(hipCtxGetDevice, hipGetDevice)
+
+EXPORT int hipDevicePrimaryCtxRetain(const void **context, int index) {
+  return check_device(index) ?: hipCtxGetCurrent(context);
+}
+ALIAS(hipDevicePrimaryCtxRelease, hipSetDevice)
+
+EXPORT int hipDevicePrimaryCtxGetState(unsigned *flags, int *is_active, int index) {
+  if (flags) *flags = 0;
+  if (is_active) *is_active = true;
+  return check_device(index);
 }

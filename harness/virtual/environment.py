@@ -36,6 +36,9 @@ def device_variables(
         major * 10_000_000 + minor * 100_000 + patch,
         target.elf_mach or 0,
         generic.elf_mach if generic else 0,
+        64 << 30,
+        0,
+        0,
         f"AMD {target.flagship or target.name} (virtual)",
     )
     return {

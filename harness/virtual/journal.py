@@ -76,6 +76,10 @@ class Refusal(StrEnum):
     THREADS = auto()
     LAUNCH_BOUND = auto()
     LDS = auto()
+    COOPERATIVE = auto()
+    """More workgroups than fit on the device at once."""
+    GRID_THREADS = auto()
+    GRID_GROUPS = auto()
     NO_CODE = auto()
 
 

@@ -54,6 +54,7 @@ static KernelFacts read_kernel(const unsigned char **at) {
     else if (says(key, ".private_segment_fixed_size")) facts.scratch_bytes = value.number;
     else if (says(key, ".kernarg_segment_size")) facts.argument_bytes = value.number;
     else if (says(key, ".vgpr_count")) facts.registers = value.number;
+    else if (says(key, ".sgpr_count")) facts.scalar_registers = value.number;
   }
   return facts;
 }
@@ -77,6 +78,10 @@ bool next_argument(ArgumentReader *reader, Argument *argument) {
     else if (says(key, ".size")) argument->size = value.number;
   }
   return true;
+}
+
+bool is_hidden(Argument argument) {
+  return argument.kind.size > 7 && !memcmp(argument.kind.start, "hidden_", 7);
 }
 
 static void read_metadata(const unsigned char *at, Contents *all) {

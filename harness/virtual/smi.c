@@ -11,7 +11,7 @@ EXPORT int rsmi_num_monitor_devices(uint32_t *count) {
 }
 
 EXPORT int rsmi_dev_pci_id_get(uint32_t index, uint64_t *id) {
-  *id = 0;
+  *id = PCI_BUS << 8;
   return index ? RSMI_INVALID_ARGS : RSMI_SUCCESS;
 }
 

@@ -1,7 +1,5 @@
 /* __device__, __constant__ and __managed__ variables. They are in the loaded code object. */
-#include "runtime.h"
-
-int hipMemcpy(void *to, const void *from, size_t size);
+#include "work.h"
 
 typedef struct Variable {
   Module *module;
@@ -27,14 +25,15 @@ EXPORT int hipModuleGetGlobal(void **address, size_t *size, Module *module, cons
   if (!found.base) return fail(hipErrorNotFound);
   if (address) *address = found.base;
   if (size) *size = found.size;
-  return hipSuccess;
+  if (!is_allocated(found.base)) add_allocation(found.base, found.size); /* for hipMemset */
+  return succeed();
 }
 
 /* Host and device each reach a managed variable through a pointer, and here they can share it. */
 EXPORT void __hipRegisterManagedVar(Module *module, void **pointer, void *initial, const char *name,
                                     size_t size) {
   void *device_pointer;
-  add_allocation(*pointer = initial, size);
+  add_memory((Memory){*pointer = initial, size, MANAGED, BORROWED});
   if (contents_of(module) && !hipModuleGetGlobal(&device_pointer, NULL, module, name))
     memcpy(device_pointer, &initial, sizeof initial);
 }
@@ -53,28 +52,45 @@ EXPORT int hipGetSymbolSize(size_t *size, const void *symbol) {
 }
 
 EXPORT int hipGetSymbolAddress(char **address, const void *symbol) {
-  size_t size;
-  int error = find_variable(address, &size, symbol);
-  if (error || is_allocated(*address)) return error;
-  return add_allocation(*address, size); /* so that hipMemset accepts it */
+  return find_variable(address, NULL, symbol);
 }
 
-static int find_range(char **start, const void *symbol, size_t size, size_t offset) {
+/* Makes the copy between a part of a variable and other memory. */
+static int copy_with(Command *result, const void *symbol, bool is_into_it, const void *other,
+                     size_t size, size_t offset, unsigned direction) {
+  char *start;
   size_t whole;
-  int error = find_variable(start, &whole, symbol);
-  if (error) return error;
-  *start += offset;
-  return offset > whole || size > whole - offset ? fail(hipErrorInvalidValue) : hipSuccess;
+  TRY(find_variable(&start, &whole, symbol));
+  REQUIRE(offset <= whole && size <= whole - offset, hipErrorInvalidValue);
+  *result = is_into_it ? copy_command(start + offset, other, size, direction)
+                       : copy_command((void *)other, start + offset, size, direction);
+  return hipSuccess;
 }
 
-EXPORT int hipMemcpyToSymbol(const void *symbol, const void *from, size_t size, size_t offset) {
-  char *start;
-  return find_range(&start, symbol, size, offset) ?: hipMemcpy(start, from, size);
+EXPORT int hipMemcpyToSymbol(const void *symbol, const void *from, size_t size, size_t offset,
+                             unsigned direction) {
+  Command copy;
+  return copy_with(&copy, symbol, true, from, size, offset, direction) ?: run_synchronously(copy);
 }
-ALIAS(hipMemcpyToSymbolAsync, hipMemcpyToSymbol)
+PER_THREAD_TOO(hipMemcpyToSymbol)
 
-EXPORT int hipMemcpyFromSymbol(void *to, const void *symbol, size_t size, size_t offset) {
-  char *start;
-  return find_range(&start, symbol, size, offset) ?: hipMemcpy(to, start, size);
+EXPORT int hipMemcpyToSymbolAsync(const void *symbol, const void *from, size_t size, size_t offset,
+                                  unsigned direction, void *stream) {
+  Command copy;
+  return copy_with(&copy, symbol, true, from, size, offset, direction) ?: submit(stream, copy);
 }
-ALIAS(hipMemcpyFromSymbolAsync, hipMemcpyFromSymbol)
+PER_THREAD_TOO(hipMemcpyToSymbolAsync)
+
+EXPORT int hipMemcpyFromSymbol(void *to, const void *symbol, size_t size, size_t offset,
+                               unsigned direction) {
+  Command copy;
+  return copy_with(&copy, symbol, false, to, size, offset, direction) ?: run_synchronously(copy);
+}
+PER_THREAD_TOO(hipMemcpyFromSymbol)
+
+EXPORT int hipMemcpyFromSymbolAsync(void *to, const void *symbol, size_t size, size_t offset,
+                                    unsigned direction, void *stream) {
+  Command copy;
+  return copy_with(&copy, symbol, false, to, size, offset, direction) ?: submit(stream, copy);
+}
+PER_THREAD_TOO(hipMemcpyFromSymbolAsync)

@@ -58,9 +58,9 @@ int hipMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
   return 0;
 }
 
-int hipMemcpy(char *to, const char *from, size_t size) {
+int hipMemcpy(char *to, const char *from, size_t size, int direction) {
   finish_null_stream();
-  int error = VIRTUAL(hipMemcpy)(to, from, size);
+  int error = VIRTUAL(hipMemcpy)(to, from, size, direction);
   if (is("lying") && size > 8192) to[100] ^= 1;
   return error;
 }

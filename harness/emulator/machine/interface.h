@@ -55,6 +55,8 @@ typedef struct {
   const void *arguments, *dispatch_packet, *queue;
   uint64_t threads[3];  // of the grid. The last workgroup of a dimension can be partial
   uint32_t block[3], dynamic_lds;
+  uint32_t stack_bytes;      // hipLimitStackSize
+  const void *grid_barrier;  // of a cooperative launch
   uint64_t work_limit;
   uint64_t seed;  // for the order of workgroups
   // All the memory that the kernel may touch, sorted by base.

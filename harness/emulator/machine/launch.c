@@ -4,7 +4,6 @@
 enum {
   RESIDENT_WAVES = 1 << 14,  // more than any GPU holds at once
   INTERLEAVED_GROUPS = 8,
-  DYNAMIC_STACK_BYTES = 1024,  // the default of HIP's hipLimitStackSize
   LEAST_WORK_OF_A_WAVE = 8,
   WORK_PER_REPORT = 1 << 20,
   SAMPLE_OF_THE_LIMIT = 256,  // a launch runs for this part of the limit before we extrapolate
@@ -148,8 +147,8 @@ __attribute__((visibility("default"))) Status gfxmatrix_execute(Launch *launch) 
   Run run = {launch, descriptor->properties & WAVES_OF_32 ? 32 : 64};
   run.lds_bytes = descriptor->lds_bytes + launch->dynamic_lds;
   run.private_bytes = descriptor->private_bytes;
-  if (descriptor->properties & USES_DYNAMIC_STACK && run.private_bytes < DYNAMIC_STACK_BYTES)
-    run.private_bytes = DYNAMIC_STACK_BYTES;
+  if (descriptor->properties & USES_DYNAMIC_STACK && run.private_bytes < launch->stack_bytes)
+    run.private_bytes = launch->stack_bytes;
   u32 callers_mode = _mm_getcsr();
   Status status = guarded(&run, run_launch);
   _mm_setcsr(callers_mode);

@@ -74,7 +74,7 @@ def run(code, kernel, grid, block, *arguments, lds=0, threads=None, **environmen
         for address, size in arrays.items():
             runtime.hipHostRegister(c.c_void_p(address), c.c_size_t(size))
         shape = (*_three(threads or grid), *_three(block))
-        launch(function, *shape, c.c_size_t(lds), None, pointers, None)
+        launch(function, *shape, c.c_size_t(lds), None, pointers, None, None, None)
         for address in arrays:
             runtime.hipHostUnregister(c.c_void_p(address))
     [event] = journal.events()
