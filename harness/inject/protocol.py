@@ -85,8 +85,6 @@ def variables(settings: Settings, journal: Path) -> dict[str, str | None]:
         "PYTHONUNBUFFERED": "1",
         **NOT_INHERITED,
     }
-    if settings.virtual:  # Inductor would compile for the CPU, which says nothing about the GPU
-        changes["TORCHDYNAMO_DISABLE"] = "1"
     return changes
 
 

@@ -40,10 +40,11 @@ _MISTAKES = (
 # The dynamic loader and PyTorch have only words to say that the virtual device lacks something.
 _MISSING_CALL = re.compile(r"(?:undefined symbol:|failed to dlsym)\W*(_*hip[A-Z]\w+)")
 _BEYOND_THE_STAND_IN = re.compile(
-    r"not compiled with CUDA|not linked with support for cuda|without ATen_cuda library"
-    r"|not implemented for '|from the '(CPU|CUDA)' backend|dummy base class|no NVIDIA driver"
-    r"|module 'torch._C' has no attribute '_cuda|Cannot access accelerator device"
-    r"|'types.SimpleNamespace' object has no attribute"
+    r"not compiled with CUDA|without ATen_cuda library|dummy base class|no NVIDIA driver"
+    r"|not implemented for '|from the '\w*CUDA' backend|DispatchStub: missing kernel"
+    r"|Could not run 'aten::[\w.]+' with arguments from the 'CPU' backend"
+    r"|module 'torch._C' has no attribute '_cuda|'DeviceProperties' object has no attribute"
+    r"|No viable backend for scaled_dot_product_attention|not implemented on the CPU"
 )
 
 
@@ -80,7 +81,8 @@ def _of_success(seen: Observation, own: Ending) -> Ending:
         limit = _limit_of(gap)
         return not_run(limit.cause, limit.detail)
     if seen.where is not Where.COMPILER and not any(one.kind in LAUNCHES for one in seen.events):
-        return not_run(Cause.GPU_UNUSED, "it launched no kernel")
+        is_taken = any(one.kind is Kind.GEMM and one.name for one in seen.events)  # by a library
+        return own if is_taken else not_run(Cause.GPU_UNUSED, "it launched no kernel")
     if recorded := _first(seen.events, *UNEXECUTED):
         return own.with_fields({"our_limit": _limit_of(recorded)})
     return own
@@ -165,7 +167,9 @@ def _evidence(seen: Observation, outcome: Outcome) -> Evidence:
         return Evidence.COMPILED
     kinds = {event.kind for event in seen.events}
     if outcome in (*WORKING, Outcome.WRONG_RESULT):
-        return Evidence.DISPATCHED if kinds.intersection(UNEXECUTED) else Evidence.EMULATED
+        only_gemms = Kind.GEMM in kinds and not kinds & LAUNCHES  # their numbers are the CPU's
+        is_unexecuted = only_gemms or kinds.intersection(UNEXECUTED)
+        return Evidence.DISPATCHED if is_unexecuted else Evidence.EMULATED
     if outcome is Outcome.NOT_IMPLEMENTED and fatal_kernel(seen):
         return Evidence.COMPILED
     if seen.origin is not Evidence.NONE:

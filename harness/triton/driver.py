@@ -23,6 +23,7 @@ class Driver(HIPDriver):  # type: ignore[misc]
 
     def __init__(self, runtime: ctypes.CDLL) -> None:
         self._runtime = runtime
+        self._is_virtual = "GFXMATRIX_DEVICE" in os.environ
         self.utils = HIPUtils()
         self.launcher_cls = HIPLauncher
 
@@ -35,15 +36,15 @@ class Driver(HIPDriver):  # type: ignore[misc]
         self._runtime.hipSetDevice(index)
 
     def get_current_stream(self, device: int | None = None) -> int:
-        return 0
+        """Return PyTorch's stream if the program has one, so that a graph can capture a launch."""
+        bindings = sys.modules.get("torch._C")
+        current = getattr(bindings, "_cuda_getCurrentRawStream", None)
+        return int(current(device or 0)) if current and self._is_virtual else 0
 
 
 @cache
 def activate() -> Driver:
-    """Make our driver Triton's active one.
-
-    Make Triton use this driver, and return it.
-    """
+    """Make our driver Triton's active one, and return it."""
     runtime = ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"])
     if not Path(sysconfig.get_path("include"), "Python.h").exists():
         raise not_installed("Python.h, which Triton needs", "Install python3-dev.")

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 import triton
@@ -16,6 +17,7 @@ from triton.runtime.jit import JITFunction
 from gfxmatrix.matrix.errors import UsageError
 
 from ..common.redaction import printable
+from ..inject.candidates import EXECUTED, try_candidate
 from ..inject.protocol import settings
 from ..inject.site.sitecustomize import place
 from ..virtual.journal import KernelFailure, Kind, note
@@ -25,6 +27,7 @@ from .resources import figures
 
 _NOT_THE_USERS = (os.path.dirname(triton.__file__) + os.sep, __file__)
 _TRITONS_NAMES = {"lds": "shared memory", "threads": "threads"}
+_DOES_NOT_FIT = [float("inf")] * 3
 _is_candidate = ContextVar("is_candidate", default=False)
 
 
@@ -36,13 +39,27 @@ def install() -> None:
     note(Kind.IMPORTED, "triton", triton.__version__)
     JITFunction.run = _observed(JITFunction.run)
     Autotuner._bench = _tuning(Autotuner._bench)
-    if settings().first_fit:
-        Autotuner.prune_configs = _widest_first(Autotuner.prune_configs)
+    Autotuner.prune_configs = _starting_to_tune(Autotuner.prune_configs)
 
 
-def _widest_first(prune: Any) -> Any:
-    """Try the most warps first. With few, a block can take minutes to compile."""
-    return lambda tuner, kwargs: sorted(prune(tuner, kwargs), key=lambda config: -config.num_warps)
+@dataclass
+class _Tuning:
+    """How far an autotuner has come with its candidates for one key."""
+
+    candidates: int
+    has_winner: bool = False
+
+
+def _starting_to_tune(prune: Any) -> Any:
+    @functools.wraps(prune)
+    def prune_configs(tuner: Any, kwargs: Any) -> Any:
+        configs = list(prune(tuner, kwargs))
+        tuner._gfxmatrix_tuning = _Tuning(len(configs))
+        if settings().first_fit:  # with few warps, a block can take minutes to compile
+            configs.sort(key=lambda config: -config.num_warps)
+        return configs
+
+    return prune_configs
 
 
 def _observed(run: Any) -> Any:
@@ -52,7 +69,7 @@ def _observed(run: Any) -> Any:
         try:
             if is_candidate and is_virtual:
                 _reject_if_too_large(kernel, args, kwargs)
-                return run(kernel, *args, grid=grid, warmup=True, **kwargs)
+                warmup = warmup or settings().first_fit
             with _launchers_own_error():
                 compiled = run(kernel, *args, grid=grid, warmup=warmup, **kwargs)
         except Exception as error:
@@ -85,32 +102,30 @@ def _reject_if_too_large(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, A
 
 
 def _tuning(bench: Any) -> Any:
-    """Wrap the autotuner's timing. On the virtual device, the first candidate that fits wins."""
+    """Wrap the autotuner's timing. On the virtual device, the first that is executed wins."""
 
     @functools.wraps(bench)
     def bench_candidate(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if settings().virtual:
-            tuner.do_bench = _try_once
-        # `nargs` is made anew for each tuning.
-        if settings().first_fit and getattr(tuner, "_has_fit_for", None) is tuner.nargs:
+        # A subclass may choose its candidates in a way of its own.
+        tuning = getattr(tuner, "_gfxmatrix_tuning", None) or _Tuning(len(tuner.configs))
+        if settings().first_fit and tuning.has_winner:
             note(Kind.UNTRIED, tuner.base_fn.__name__)
-            return [float("inf")] * 3
+            return _DOES_NOT_FIT
+        if settings().virtual:
+            # The winner may take the whole work limit, and the others share it once more.
+            shares = tuning.candidates if tuning.has_winner else 1
+            tuner.do_bench = lambda launch, quantiles: [try_candidate(launch, shares)] * 3
         token = _is_candidate.set(True)
         try:
             timings = bench(tuner, *args, **kwargs)
         finally:
             _is_candidate.reset(token)
-        if timings != [float("inf")] * 3:
-            tuner._has_fit_for = tuner.nargs
+        if timings != _DOES_NOT_FIT:
+            tuning.has_winner |= settings().first_fit or timings == [EXECUTED] * 3
             note(Kind.CANDIDATE, tuner.base_fn.__name__)
         return timings
 
     return bench_candidate
-
-
-def _try_once(launch: Any, quantiles: Any) -> list[float]:
-    launch()
-    return [1.0] * 3
 
 
 def _failure(

@@ -47,7 +47,11 @@ class Kind(StrEnum):
     REJECTED = auto()
     """The same for an autotuner's candidate."""
     CANDIDATE = auto()
+    """An autotuner's candidate fits."""
     UNTRIED = auto()
+    """An autotuner's candidate was not executed."""
+    GEMM = auto()
+    """PyTorch made the GEMM whose bench line is `detail`. The library `name`, if any, took it."""
     UNCAUGHT = auto()
     """An exception of the class `name` ended a process. `reason` is the user's own line."""
     ENVIRONMENT = auto()

@@ -1,1 +1,1 @@
-"""Makes a CPU build of PyTorch answer as a ROCm build does."""
+"""Gives a build of PyTorch without ROCm a `cuda` device. Every patch to PyTorch is here."""

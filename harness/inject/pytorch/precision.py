@@ -1,39 +1,111 @@
-"""Where PyTorch's CPU operators take 16-bit tensors less precisely than its GPU ones.
+"""Makes PyTorch's CPU kernels take 16-bit tensors as its GPU kernels do.
 
-Tests compare kernels with these operators, and their tolerances were set on a GPU.
+A GPU sums in fp32 and rounds once, where many CPU kernels round as they go. Tests compare their
+own kernels with these operators, and their tolerances were set on a GPU.
 """
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 _NARROW = (torch.float16, torch.bfloat16)
-# The CPU rounds these to 16 bits as it goes. A GPU sums in fp32.
-_SUMMED_IN_FP32 = {"cross_entropy", "log_softmax", "nll_loss"}
-# Autocast gives these in fp32 on a GPU (ATen/autocast_mode.h), and leaves them narrow on the CPU.
-_AUTOCAST_NAMES = """
-    __pow__ __rdiv__ __rpow__ acos asin cosh cosine_similarity cumprod cumsum dist erfinv exp expm1
-    group_norm layer_norm linalg_matrix_norm linalg_norm linalg_vector_norm log log10 log1p log2
-    log_softmax logsumexp norm normalize pdist pow reciprocal renorm rms_norm rsqrt sinh softmax
-    softmin softplus sum tan
-"""
-_AUTOCAST_TO_FP32 = set(_AUTOCAST_NAMES.split())
+_ACCUMULATING = re.compile(
+    r"(nan)?sum|mean|prod|(var|std)(_mean)?|norm|linalg_vector_norm|renorm|trace|v?dot|addr"
+    r"|addmv_?|addbmm_?|convolution(_backward)?"
+    r"|_(log_)?softmax(_backward_data)?|_logcumsumexp|.*_loss(2d)?(_forward|_backward)?"
+    r"|binary_cross_entropy.*|native_(layer|group|batch)_norm(_backward)?|_native_batch_norm_legit"
+    r"|_weight_norm_interface(_backward)?|embedding_dense_backward|_embedding_bag.*"
+    r"|.*avg_pool.*|_?upsample_.*|grid_sampler_.*|max_pool.*_backward|col2im|glu_backward"
+)
+_SUMS_ONLY_IF = {"_index_put_impl_": "accumulate"}
+_FP32 = torch.float32
+# The results that are not 16-bit whenever the input is: their type, or the argument that has it.
+_RESULT_TYPES: dict[str, dict[int, Any]] = {
+    "native_layer_norm": {1: _FP32, 2: _FP32},
+    "native_batch_norm": {1: _FP32, 2: _FP32},
+    "_native_batch_norm_legit": {1: _FP32, 2: _FP32},
+    "_weight_norm_interface": {1: _FP32},
+    "native_layer_norm_backward": {1: "weight", 2: "weight"},
+    "native_batch_norm_backward": {1: "weight", 2: "weight"},
+    "_softmax_backward_data": {0: "input_dtype"},
+    "_log_softmax_backward_data": {0: "input_dtype"},
+}
 
 
-def call_as_on_a_gpu(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    name = getattr(func, "__name__", "")
-    is_autocast = torch.is_autocast_enabled("cpu")
-    if name not in (_AUTOCAST_TO_FP32 if is_autocast else _SUMMED_IN_FP32):
-        return func(*args, **kwargs)
-    values = [*args, *kwargs.values()]
-    narrow = next((one.dtype for one in values if _is_narrow(one)), None)
-    is_chosen = kwargs.get("out") is not None or any(isinstance(v, torch.dtype) for v in values)
-    if not narrow or is_chosen:
-        return func(*args, **kwargs)
-    wide = [one.float() if _is_narrow(one) else one for one in values]
-    result = func(*wide[: len(args)], **dict(zip(kwargs, wide[len(args) :], strict=True)))
-    return result if is_autocast else result.to(narrow)
+def as_on_a_gpu(operator: Any) -> Callable[..., Any]:
+    """Return a function that computes an operator from CPU tensors, given by name."""
+    name = operator._opname
+    always_wide = bool(_ACCUMULATING.fullmatch(name))
+
+    def compute(**values: Any) -> Any:
+        if always_wide or values.get(_SUMS_ONLY_IF.get(name, "")):
+            return in_fp32(operator, values)
+        if name == "histc" and not values["self"].is_floating_point():
+            return _histc_of_integers(values)
+        try:
+            return operator._op(**values)
+        except RuntimeError as error:
+            # A GPU has 16-bit kernels for nearly everything but linear algebra.
+            if "linalg" in name or not re.search("implemented for '(Half|BFloat16)'", str(error)):
+                raise
+        return in_fp32(operator, values)
+
+    return compute
 
 
-def _is_narrow(value: object) -> bool:
-    return isinstance(value, torch.Tensor) and value.dtype in _NARROW
+def in_fp32(operator: Any, values: dict[str, Any]) -> Any:
+    """Call an operator with its 16-bit tensors widened, and round its results once."""
+    name = operator._opname
+    tensors = {key: one for key, one in values.items() if isinstance(one, torch.Tensor)}
+    types = {one.dtype for one in tensors.values() if one.is_floating_point()}
+    narrow = next((one.dtype for one in tensors.values() if one.dtype in _NARROW), None)
+    if values.get("input_dtype") in _NARROW:
+        narrow = values["input_dtype"]
+    # With any other mix of types, the CPU's kernel promotes or objects as the GPU's would.
+    is_mixed = len(types) > 1 and "_norm" not in name
+    if not narrow or is_mixed or values.get("dtype") not in (None, narrow):
+        return operator._op(**values)
+    wide = {key: widened(value) for key, value in values.items()}
+    if wide.get("half_to_float"):
+        narrow, wide["half_to_float"] = _FP32, False
+    result = operator._op(**wide)
+    written = {}
+    for argument in operator._schema.arguments:
+        is_written = argument.alias_info or argument.name.startswith("running_")
+        if is_written and (tensor := tensors.get(argument.name)) is not None:
+            if (new := wide[argument.name]) is not tensor:
+                store(new, tensor)
+            written[id(new)] = tensor
+
+    def rounded(index: int, one: Any) -> Any:
+        if id(one) in written or one is None or one.dtype != _FP32:
+            return written.get(id(one), one)
+        wanted = _RESULT_TYPES.get(name, {}).get(index, narrow)
+        wanted = values.get(wanted) if isinstance(wanted, str) else wanted
+        return one.to(wanted.dtype if isinstance(wanted, torch.Tensor) else wanted or narrow)
+
+    if isinstance(result, tuple):
+        return tuple(rounded(index, one) for index, one in enumerate(result))
+    return rounded(0, result)
+
+
+def store(result: Any, out: Any) -> Any:
+    """Put a result in an operator's `out` argument, and return that."""
+    if out.shape != result.shape:
+        out.resize_(result.shape)
+    return out.copy_(result)
+
+
+def widened(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.float() if value.dtype in _NARROW else value
+    return _FP32 if isinstance(value, torch.dtype) and value in _NARROW else value
+
+
+def _histc_of_integers(values: dict[str, Any]) -> Any:
+    """Only the GPU's `histc` takes integers. Mixtures of experts count their tokens with it."""
+    source, out = values.pop("self"), values.pop("out", None)
+    counts = torch.histc(source.double(), **values).to(source.dtype)
+    return counts if out is None else store(counts, out)

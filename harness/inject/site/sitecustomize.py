@@ -6,6 +6,7 @@ Any Python may run this, so it uses the standard library only, and stays cheap.
 from __future__ import annotations
 
 import atexit
+import functools
 import importlib.machinery
 import importlib.util
 import os
@@ -13,6 +14,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 HOOKS = {
@@ -55,13 +57,9 @@ def place(file: str, line: int) -> str:
 
 
 def _install(name: str) -> None:
-    try:
-        if not importlib.util.find_spec("gfxmatrix"):
-            _borrow_packages()
-        importlib.import_module(HOOKS[name]).install()
-    except Exception as error:
-        # Without its hooks a program may skip the GPU and pass, so this is never harmless.
-        _note("gap", sys.executable, f"{name} cannot be put on the device: {error}", "unknown")
+    if not importlib.util.find_spec("gfxmatrix"):
+        _borrow_packages()
+    importlib.import_module(HOOKS[name]).install()
 
 
 def _borrow_packages() -> None:
@@ -76,35 +74,51 @@ def _borrow_packages() -> None:
 
 
 class _AfterImport:
-    """An import finder that installs our hooks as soon as their package has loaded."""
+    """An import finder that calls a function as soon as one module has loaded."""
 
-    def __init__(self) -> None:
-        self._searching: set[str] = set()
+    def __init__(self, name: str, hook: Callable[[], None]) -> None:
+        self._name, self._hook = name, hook
+        self._is_searching = False
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in HOOKS or name in self._searching:
+        if name != self._name or self._is_searching:
             return None
-        self._searching.add(name)
+        self._is_searching = True
         try:
             spec: Any = importlib.util.find_spec(name)
         finally:
-            self._searching.remove(name)
+            self._is_searching = False
         if spec and spec.origin:
             execute = spec.loader.exec_module
 
-            def execute_and_install(module: Any) -> None:
+            def execute_and_call(module: Any) -> None:
                 execute(module)
                 if module.__name__ == name:
-                    _install(name)
+                    self.call()
 
-            spec.loader.exec_module = execute_and_install
+            spec.loader.exec_module = execute_and_call
         return spec
+
+    def call(self) -> None:
+        try:
+            self._hook()
+        except Exception as error:
+            # Without its hooks a program may skip the GPU and pass, so this is never harmless.
+            detail = f"{self._name} cannot be put on the device: {error}"
+            _note("gap", sys.executable, detail, "unknown")
+
+
+def after_import(name: str, hook: Callable[[], None]) -> None:
+    """Call `hook` when a module has been imported, which may be now."""
+    finder = _AfterImport(name, hook)
+    if name in sys.modules:
+        finder.call()
+    sys.meta_path.insert(0, finder)
 
 
 def watch_imports() -> None:
-    for name in HOOKS.keys() & sys.modules.keys():
-        _install(name)
-    sys.meta_path.insert(0, _AfterImport())
+    for name in HOOKS:
+        after_import(name, functools.partial(_install, name))
 
 
 def _note_new_variables(at_start: dict[str, str]) -> None:

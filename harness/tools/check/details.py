@@ -13,10 +13,10 @@ from ...virtual.journal import LAUNCHES, Kind
 _MOST_ERROR = 2000
 _NOT_CHECKED = {
     Kind.RECORDED: "These kernels were launched but not executed",
-    Kind.CANDIDATE: "Autotuning took the first candidate that fits, and a GPU may take another",
-    Kind.UNTRIED: "Later autotune candidates were not compiled",
+    Kind.CANDIDATE: "Autotuning kept the numbers of one candidate, and a GPU may choose another",
+    Kind.UNTRIED: "Some autotune candidates were not executed",
 }
-_STAND_IN = "PyTorch's own operators ran on the CPU, and torch.compile was off"
+_STAND_IN = "PyTorch's own operators ran on the CPU"
 
 
 def details_of(seen: Observation) -> dict[str, Any]:
@@ -28,6 +28,7 @@ def details_of(seen: Observation) -> dict[str, Any]:
         "kernels": dict(counted | Counter({one.name: 1 for one in launches})),
         "failed_kernels": _failures(seen, Kind.KERNEL_FAILED),
         "rejected_candidates": _failures(seen, Kind.REJECTED),
+        "gemms": list(dict.fromkeys(one.detail for one in seen.events if one.kind is Kind.GEMM)),
         "not_checked": _not_checked(seen) if seen.where is Where.VIRTUAL else {},
     }
     return {key: value for key, value in details.items() if value}

@@ -80,7 +80,7 @@ def test_a_script_fails_on_wave64_only(tmp_path, pytorch):
 
 def test_first_fit_compiles_no_later_candidate(tmp_path, pytorch):
     printed = check(tmp_path, *PYTEST, PROJECT, "-k", "not_win", options=["--first-fit"], exits=0)
-    assert "Later autotune candidates were not compiled: double" in printed
+    assert "candidates were not executed: double" in printed
 
 
 def test_a_python_without_gfxmatrix_borrows_it(tmp_path, pytorch):

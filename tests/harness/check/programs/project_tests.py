@@ -180,7 +180,7 @@ def test_failed__a_typo_after_an_unexecuted_kernel():
 
 def test_failed_at_limit__beyond_the_stand_in():
     launch()
-    torch.cuda.CUDAGraph()
+    torch.cuda.current_blas_handle()
 
 
 @pytest.mark.skip(reason="not today")

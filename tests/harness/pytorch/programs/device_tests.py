@@ -1,0 +1,233 @@
+"""PyTorch programs for gfx942, without ROCm. Each name starts with the outcome or cause it gets."""
+
+import copy
+import io
+import pickle
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+
+@triton.jit
+def add(target, amount, COUNT: tl.constexpr = 1):
+    at = target + tl.arange(0, COUNT)
+    tl.store(at, tl.load(at) + amount)
+
+
+def ones(*size, **options):
+    return torch.ones(size, device="cuda", **options)
+
+
+def plus(values, amount):
+    add[(1,)](result := values.clone(), amount)
+    return result
+
+
+@pytest.fixture(autouse=True)
+def an_unrelated_launch():
+    plus(ones(1), 1)
+
+
+# Dispatch.
+
+
+def test_pass__each_device_gets_its_own_implementation():
+    library = torch.library.Library("own", "DEF")
+    library.define("bump(Tensor x) -> Tensor")
+    library.impl("bump", lambda x: plus(x, 2), "CUDA")
+    library.impl("bump", lambda x: x + 5, "CPU")
+    assert (torch.ops.own.bump(ones(1)).item(), torch.ops.own.bump(torch.ones(1)).item()) == (3, 6)
+
+
+def test_wrong_result__a_fallback_does_not_hide_the_gpus_kernel():
+    torch.library.define("faulty::next", "(Tensor x) -> Tensor")
+    torch.library.register_kernel("faulty::next", "default", lambda x: x + 1)
+    torch.library.register_kernel("faulty::next", "cuda", lambda x: plus(x, 2))
+    assert torch.ops.faulty.next(ones(1)).item() == 2
+
+
+def test_failed__a_gpu_operator_refuses_host_tensors():
+    @torch.library.custom_op("only::gpu", mutates_args=(), device_types="cuda")
+    def operator(values: torch.Tensor) -> torch.Tensor:
+        return values + 1
+
+    operator(torch.ones(1))
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding", "ignore:Warning only once")
+def test_pass__an_aten_override_serves_autograd_until_it_is_removed():
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("neg", lambda x: plus(x, 10), "CUDA")
+        source = ones(1, requires_grad=True)
+        (result := -source).backward(ones(1))
+        assert (result.item(), source.grad.item(), (-torch.ones(1)).item()) == (11, 11, -1)
+    assert (-ones(1)).item() == -1
+
+
+def test_pass__host_and_device_mix_only_as_on_a_gpu():
+    device, host = ones(2, 2), torch.ones(2, 2)
+    refused = [torch.add, torch.mm, torch.Tensor.mul_, lambda *both: torch.cat(both)]
+    for function in refused:
+        for pair in (device, host), (host, device):
+            with pytest.raises(RuntimeError, match="on the same device"):
+                function(*pair)
+    with pytest.raises(RuntimeError, match="on the same device"):
+        host[device.long()]
+    with pytest.raises(TypeError, match="cuda:0"):
+        device.numpy()
+    assert (device * torch.tensor(3) % 2)[host.long()].tolist() == [[[1, 1]] * 2] * 2
+    assert host.copy_(device + 1).sum() == 8
+
+
+def test_pass__outputs_grow_and_views_alias():
+    for out in ones(0), ones(1), ones(9):
+        assert torch.add(ones(2, 2), 1, out=out.resize_(0)).tolist() == [[2, 2]] * 2
+    with pytest.warns(UserWarning, match="resized"):
+        assert torch.mul(ones(3), 4, out=ones(1)).tolist() == [4] * 3
+    whole = ones(2, 3)
+    whole.t()[1].zero_()
+    assert whole.resize_(7)[:6].tolist() == [1, 0, 1] * 2
+    with torch.inference_mode():
+        assert ones(1).is_inference()
+
+
+def test_pass__tensors_are_saved_and_copied():
+    torch.save(ones(2), file := io.BytesIO())
+    loaded = torch.load(io.BytesIO(file.getvalue()))
+    for one in loaded, copy.deepcopy(loaded), pickle.loads(pickle.dumps(loaded)):
+        assert plus(torch.from_dlpack(one), 1).tolist() == [2, 1]
+    assert loaded.untyped_storage().resize_(0).nbytes() == 0
+
+
+def test_pass__kernels_reach_pinned_memory():
+    pinned = torch.zeros(1, pin_memory=True)
+    add[(1,)](pinned, 4)
+    assert (pinned.item(), pinned.is_pinned(), torch.zeros(1).is_pinned()) == (4, True, False)
+
+
+def test_pass__memory_is_counted_and_runs_out():
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    ones(1000)
+    assert torch.cuda.max_memory_allocated() - 4000 == before == torch.cuda.memory_allocated()
+    with pytest.raises(torch.OutOfMemoryError):
+        torch.empty(2**42, device="cuda")
+
+
+def test_failed_at_limit__a_second_gpu():
+    torch.ones(1, device="cuda:1")
+
+
+# Numbers.
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=["fp16", "bf16"])
+def test_pass__gradients_are_summed_in_fp32(dtype):
+    source, gradient = torch.randn(2, 1024, 8, device="cuda", dtype=dtype)
+    weight, bias = (ones(8, dtype=dtype, requires_grad=True) for _ in range(2))
+    functional.layer_norm(source, (8,), weight, bias).backward(gradient)
+    torch.testing.assert_close(bias.grad, gradient.double().sum(0).to(dtype))
+    table = ones(1, 8, dtype=dtype, requires_grad=True)
+    functional.embedding(ones(1024).long() - 1, table).backward(gradient)
+    torch.testing.assert_close(table.grad[0], bias.grad)
+    assert torch.native_layer_norm(source, (8,), None, None, 1e-5)[1].dtype == torch.float32
+
+
+def test_pass__operators_that_only_a_gpu_has():
+    matrix = torch.full((2, 2), 17.0, device="cuda", dtype=torch.bfloat16)
+    total = ones(2, 2)
+    torch.addmm(total, matrix, matrix, out_dtype=torch.float32, out=total)
+    assert total.tolist() == [[579] * 2] * 2  # which bf16 cannot hold
+    assert torch.histc(ones(3).int(), 2, 0, 1).tolist() == [0, 3]
+    assert matrix.half().softmax(0, dtype=torch.float32).tolist() == [[0.5] * 2] * 2
+
+
+def test_pass__the_device_has_a_generator_of_its_own():
+    torch.manual_seed(3)
+    host_state, state = torch.get_rng_state(), torch.cuda.get_rng_state()
+    first, second = (torch.rand(4, device="cuda") for _ in range(2))
+    assert not torch.equal(first, second)
+    assert torch.equal(torch.get_rng_state(), host_state)
+    assert state.view(torch.int64).tolist() == [3, 0]  # kernels read the seed and the offset
+    own = torch.Generator("cuda").manual_seed(3)
+    assert torch.equal(torch.rand(4, device="cuda", generator=own), first)
+    assert own.get_offset() > 0
+    with pytest.raises(RuntimeError, match="generator"):
+        torch.rand(4, device="cuda", generator=torch.Generator())
+
+
+def test_pass__events_time_a_stream():
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        start.record()
+        assert torch.cuda.current_stream() == stream != torch.cuda.default_stream()
+        plus(ones(1), 1)
+        end.record()
+    torch.cuda.current_stream().wait_stream(stream)
+    assert start.elapsed_time(end) > 0
+
+
+# Operators that depend on the GPU.
+
+
+def test_not_modelled__scaled_mm():
+    matrix = ones(16, 16).to(torch.float8_e4m3fnuz)
+    product = torch._scaled_mm(matrix, matrix.t(), ones(), ones() * 2, out_dtype=torch.float32)
+    assert (product == 32).all()
+
+
+def attention(*backends):
+    query = torch.randn(1, 2, 4, 8, device="cuda")
+    mask = ones(4, 4).tril().bool()
+    with sdpa_kernel(list(backends)):
+        result = functional.scaled_dot_product_attention(query, query, query, mask)
+    expected = functional.scaled_dot_product_attention(*[query.cpu()] * 3, is_causal=True)
+    torch.testing.assert_close(result.cpu(), expected)
+
+
+def test_not_modelled__forced_attention():
+    attention(SDPBackend.FLASH_ATTENTION)
+
+
+def test_pass__attention_that_may_use_math():
+    attention(SDPBackend.FLASH_ATTENTION, SDPBackend.MATH)
+
+
+def test_pass__linear_layer():
+    torch.nn.Linear(24, 40, device="cuda", dtype=torch.float16)(ones(8, 24).half())
+    ones(3, 8, 24) @ ones(3, 24, 40)
+
+
+# Autotuning.
+
+
+def tune(values, *counts, **options):
+    configs = [triton.Config({"COUNT": count}) for count in counts]
+    triton.autotune(configs, key=[], **options)(add)[(1,)](values, 1)
+    return values.tolist()
+
+
+def test_pass__each_candidate_runs():
+    assert tune(ones(4), 1, 2, 4) == [5, 3, 2, 2]
+    assert tune(ones(4), 1, 2, 4, restore_value=["target"]) == [2, 1, 1, 1]
+
+
+def test_wrong_result__a_candidate_that_would_not_win_overruns():
+    tune(ones(2), 2, 4)
+
+
+# torch.compile.
+
+
+def test_pass__compiled_forward_and_backward():
+    def function(values):
+        return (values.sin() * 3).softmax(-1)
+
+    source = torch.randn(4, 32, device="cuda", requires_grad=True)
+    results = torch.compile(function, fullgraph=True)(source), function(source)
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(one[:, 0].sum(), source) for one in results))
