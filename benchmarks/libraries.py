@@ -5,19 +5,19 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.rows import GFXMATRIX, RED_OR_GREEN, ROOT, STACK, Row, seconds
+from benchmarks.rows import GFXMATRIX, RED_OR_GREEN, ROOT, STACK, Row, cost, seconds
 from benchmarks.virtual import least_cpu_seconds, place, use_virtual_device
 
 SIZE = 1024
 LIBRARIES = "rocblas,hipblaslt,hipsparselt"
 # hipBLASLt loads its largest code object for this case: 154 MB, once decompressed.
 IN_A_LARGE_FILE = "gemm/gfx1200/hipblaslt/fp16/compute:fp32/out:fp16/shape:128x128x128/trans:TN"
+MOST_MEGABYTES = 500
 NO_TRANSPOSE, FP16, FP32 = 111, 150, 151  # rocBLAS's numbers for them
 
 
@@ -53,22 +53,21 @@ def _first_launch(folder: Path) -> list[Row]:
     """Return what executing adds to a launch that is only recorded. The builds are warm."""
     (folder / "recorded.toml").write_text("work_limit = 1")
     run = [*STACK, *GFXMATRIX, "run", "--case", IN_A_LARGE_FILE]
-    executed = _seconds_and_megabytes(run, folder)
-    recorded = _seconds_and_megabytes([*run, "--matrix", "recorded.toml"], folder)
+    options = {"cwd": folder, "env": os.environ | {"GFXMATRIX_CACHE": str(folder)}}
+    executed = cost(run, **options)
+    recorded = cost([*run, "--matrix", "recorded.toml"], **options)
     work = "A case from a 154 MB code object"
     return [
-        Row(work, executed[0], "not executing it, plus 1 s", recorded[0] + 1, 1),
-        Row(work, executed[1], "not executing it, plus 500 MB", recorded[1] + 500, 1, "MB"),
+        Row(
+            work,
+            executed.clock_seconds,
+            "not executing it, plus 1 s",
+            recorded.clock_seconds + 1,
+            1,
+        ),
+        # Not executing it loads the object too, so that would be no measure.
+        Row(f"{work}: memory", executed.megabytes, "budget", MOST_MEGABYTES, 1, "MB"),
     ]
-
-
-def _seconds_and_megabytes(command: Sequence[object], folder: Path) -> tuple[float, float]:
-    start, environment = time.perf_counter(), os.environ | {"GFXMATRIX_CACHE": str(folder)}
-    process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} ended with status {status}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def _tox() -> Row:

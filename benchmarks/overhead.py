@@ -1,13 +1,11 @@
 """What the harness itself costs: starting up, one case that does nothing, and many of them."""
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from benchmarks.rows import GFXMATRIX, Row, seconds
+from benchmarks.rows import GFXMATRIX, Cost, Row, cost, seconds
 
 SUITE = """
 from gfxmatrix.harness.virtual.journal import Kind, note
@@ -40,7 +38,7 @@ def measure() -> list[Row]:
         for word in ("--help", "targets", "list")
     ]
     _ours(1)  # builds the virtual runtime
-    (small, _), (large, megabytes) = _ours(10_000), _ours(100_000)
+    (_, small, _), (_, large, megabytes) = _ours(10_000), _ours(100_000)
     # Differences, so that nobody's start-up counts.
     ours = (large - small) / 90_000 * 1000
     plain = (_pytest(100_000) - _pytest(10_000)) / 90_000 * 1000
@@ -51,20 +49,15 @@ def measure() -> list[Row]:
         Row(one, ours, "plain pytest", plain, 0.5, "ms"),
         Row(one, ours, "ReFrame", reframe, 50, "ms"),
         Row("100,000 cases", large, "12 times 10,000 cases", 12 * small, 1),
-        Row("The controller's memory at 100,000 cases", megabytes, "budget", 1000, 1, "MB"),
+        Row("The controller's memory at 100,000 cases", megabytes, "budget", 790, 1, "MB"),
     ]
 
 
-def _ours(count: int) -> tuple[float, float]:
+def _ours(count: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "idle.py").write_text(SUITE)
         Path(folder, "gfxmatrix.toml").write_text(MATRIX.format(list(range(count))))
-        start = time.perf_counter()
-        run = subprocess.Popen([*GFXMATRIX, "run"], cwd=folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(run.pid, 0)
-        if status:
-            raise RuntimeError(f"the run ended with status {status}")
-        return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+        return cost([*GFXMATRIX, "run"], cwd=folder)
 
 
 def _pytest(count: int) -> float:

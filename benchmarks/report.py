@@ -1,18 +1,15 @@
 """Rendering 100,000 cases, against junit2html on the same cases, and ninety nights of history."""
 
 import itertools
-import os
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from datetime import timedelta
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks.rows import Row
+from benchmarks.rows import GFXMATRIX, Row, cost
 from gfxmatrix.matrix.cases import make_case
 from gfxmatrix.matrix.file import load_matrix
 from gfxmatrix.matrix.outcomes import Evidence, Outcome
@@ -27,7 +24,6 @@ FAILURES = [
     (Outcome.WRONG_RESULT, "{} of 65536 values differ from the reference"),
     (Outcome.FAILED, "the call returned rocblas_status_internal_error after {} launches"),
 ]
-GFXMATRIX = [sys.executable, "-m", "gfxmatrix"]
 
 
 def write_night(out: Path, shapes: int, days_ago: int = 0) -> None:
@@ -60,27 +56,6 @@ def write_night(out: Path, shapes: int, days_ago: int = 0) -> None:
     writer.close()
 
 
-class Cost(NamedTuple):
-    cpu_seconds: float
-    clock_seconds: float
-    megabytes: float
-
-
-def cost(command: list[object], runs: int = 5) -> Cost:
-    """Run a command several times, and return the least of each cost."""
-    costs = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        clock = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            raise RuntimeError(f"{command} exited {process.returncode}")
-        costs.append((usage.ru_utime + usage.ru_stime, clock, usage.ru_maxrss / 1024))
-    return Cost(*map(min, zip(*costs, strict=True)))
-
-
 def seconds_to_open_a_cell(page: Path) -> float:
     from playwright.sync_api import sync_playwright
 
@@ -96,19 +71,19 @@ def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         large, nights, site = (Path(name, part) for part in ("large", "nights", "site"))
         write_night(large, shapes=100)
-        ours = cost([*GFXMATRIX, "report", large, "--out", site])
+        ours = cost([*GFXMATRIX, "report", large, "--out", site], runs=5)
         theirs = Path(name, "theirs.html")
-        other = cost([sys.executable, "-m", "junit2htmlreport", site / "junit.xml", theirs])
+        other = cost([sys.executable, "-m", "junit2htmlreport", site / "junit.xml", theirs], runs=5)
         size, their_size = (path.stat().st_size / 1e6 for path in (site / "index.html", theirs))
         opening = seconds_to_open_a_cell(site / "index.html")
 
         for days_ago in range(90):
             write_night(nights, shapes=5, days_ago=days_ago)
-        history = cost([*GFXMATRIX, "report", nights, "--out", site], runs=1).cpu_seconds
+        history = cost([*GFXMATRIX, "report", nights, "--out", site]).cpu_seconds
         after_a_run = (
             f"from gfxmatrix.reports.formats.site import *; write_folder(Path({str(nights)!r}))"
         )
-        piled_up = cost([sys.executable, "-c", after_a_run]).cpu_seconds
+        piled_up = cost([sys.executable, "-c", after_a_run], runs=5).cpu_seconds
     work = "Report of 100,000 cases"
     return [
         Row(

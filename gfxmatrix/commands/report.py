@@ -67,7 +67,8 @@ def command(
     Each INPUT is a record, a folder of records, or another tool's JUnit file (*.xml).
     """
     from gfxmatrix.matrix.outcomes import Evidence
-    from gfxmatrix.reports.formats.site import locked, write_site
+    from gfxmatrix.reports.formats.files import locked
+    from gfxmatrix.reports.formats.site import write_site
     from gfxmatrix.reports.model.board import board_of
     from gfxmatrix.reports.model.nights import find_records
     from gfxmatrix.reports.model.report import Report

@@ -1,5 +1,6 @@
 """Turns cases into test parameters, in such a way that a node id alone tells its case."""
 
+import json
 import os
 import re
 import sys
@@ -25,6 +26,8 @@ from .request import Request
 MARKER = "gfxmatrix"
 DEFAULT_LIBRARY = "triton"
 CASE = pytest.StashKey[Case]()
+LOOKALIKES = "gfxmatrix_lookalikes"
+"""In an xdist worker's input: a file for the controller, since xdist has no message for this."""
 _MARKER_KEYS = ("targets", "dtypes", "library")
 _CASE_IN_NODE_ID = re.compile(r"([\[-])([a-z][a-z0-9_]*/gfx[^/]+(?:/[^/]+){2,})\]$")
 
@@ -106,6 +109,15 @@ class Collection:
         except pytest.UsageError:
             items.clear()  # a mistyped -k starts no run, so it must leave no record
             raise
+
+    @pytest.hookimpl(tryfirst=True)  # before xdist tells its controller
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Under xdist, name the plain tests whose parameters look like a case id."""
+        if path := getattr(session.config, "workerinput", {}).get(LOOKALIKES):
+            plain = (item.nodeid for item in session.items if CASE not in item.stash)
+            if lookalikes := list(filter(_CASE_IN_NODE_ID.search, plain)):
+                with open(path, "x") as file:
+                    json.dump(lookalikes, file)
 
     def _arrange(self, items: list[pytest.Item]) -> None:
         ours, others = [], []

@@ -59,9 +59,11 @@ class _Display:
         return category, "", word
 
     def pytest_runtest_logfinish(self) -> None:
-        """Free the reports of setups and teardowns that passed, which pytest keeps to the end."""
-        if self._reporter and self._config.option.durations is None:
-            self._reporter.stats.pop("", None)
+        """Free the reports that passed, which pytest keeps for a summary that nobody asked for."""
+        reporter = self._reporter
+        if reporter and self._config.option.durations is None and not reporter.reportchars:
+            for category in "", "passed":  # a setup or a teardown that passes has no category
+                reporter.stats.pop(category, None)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.nodeid in self._finished or (report.when == "setup" and report.passed):

@@ -1,9 +1,13 @@
 """In the controller: the record, the reports, the lines about devices, and the exit code."""
 
+import json
+import os
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -23,7 +27,7 @@ from ..common.failures import RunnerFaultError
 from ..hardware.placement import describe
 from ..run.recorder import Recorder, make_header
 from ..run.results import fault_result
-from .collection import CASE, case_id_of
+from .collection import CASE, LOOKALIKES, case_id_of
 from .request import Request, usage_errors
 from .running import LINES
 from .uncollected import UncollectedFiles
@@ -68,9 +72,18 @@ class Recording:
             self._begin([item.stash[CASE].id for item in session.items if CASE in item.stash])
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+    def pytest_configure_node(self, node: Any) -> None:
+        name = f"gfxmatrix-{os.urandom(8).hex()}.json"
+        node.workerinput[LOOKALIKES] = os.path.join(tempfile.gettempdir(), name)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
+        plain = set()
+        if (path := Path(node.workerinput[LOOKALIKES])).exists():
+            plain = set(json.loads(path.read_text()))
+            path.unlink()
         if not self._recorder:
-            self._begin(list(filter(None, map(case_id_of, ids))))
+            self._begin(list(filter(None, (case_id_of(one) for one in ids if one not in plain))))
 
     def _begin(self, planned: list[str]) -> None:
         request = self._request

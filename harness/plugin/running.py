@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from _pytest.skipping import xfailed_key
 
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.expectations import Expectations
@@ -20,6 +19,7 @@ from gfxmatrix.matrix.vocabulary import OWN_TESTS
 from ..common.messages import Call, Node
 from ..common.redaction import Redactor
 from ..common.user_code import PACKAGE
+from ..common.xfail_marks import XfailMark, xfail_mark
 from ..inject.site.sitecustomize import own_line
 from ..judge.observation import End, Observation
 from ..judge.rules import judge
@@ -51,8 +51,11 @@ class Running:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         """Leave fixtures to the worker. Fail a marked test with no case, which would pass here."""
-        if _needs_pytest(item) or (CASE in item.stash and _takes_only_the_case(item)):
+        if _needs_pytest(item):
             item.setup = lambda: None  # type: ignore[method-assign]
+        elif isinstance(item, pytest.Function) and CASE in item.stash:
+            # pytest sets up only what has no value yet, and these two are a tenth of a quick case.
+            item.funcargs.update(case=item.stash[CASE], gpu=None)
         is_marked = isinstance(item, pytest.Function) and item.get_closest_marker(MARKER)
         if is_marked and CASE not in item.stash:
             pytest.fail("gfxmatrix cannot run a unittest.TestCase. Use `gfxmatrix check`.", False)
@@ -68,8 +71,9 @@ class Running:
         )
         call = self._call(pyfuncitem, case)
         result = self._executor.run(call, self._resumed)
-        if mark := _xfail(pyfuncitem, result):
-            apply_xfail(result, mark)
+        mark = xfail_mark(pyfuncitem) or self._executor.xfail
+        if mark and _covers(mark, result):
+            apply_xfail(result, Xfail(mark.reason, mark.strict))
         pyfuncitem.stash[RESULT] = result
         return True
 
@@ -143,8 +147,7 @@ class Running:
             fixtures = tuple(item.fixturenames)
             call.node = Node(str(started.dir), started.args, *_place(item), fixtures, following)
         else:
-            values = item.funcargs | {"case": case}
-            call.arguments = {k: values[k] for k in item._fixtureinfo.argnames if k != "gpu"}
+            call.arguments = {k: item.funcargs[k] for k in item._fixtureinfo.argnames if k != "gpu"}
         return call
 
     def _following(self, item: pytest.Item) -> tuple[str, str] | None:
@@ -181,11 +184,6 @@ def _needs_pytest(item: pytest.Item) -> bool:
     return not _OUR_FIXTURES.issuperset(item.fixturenames) and not _is_built_in(item.path)
 
 
-def _takes_only_the_case(item: pytest.Item) -> bool:
-    """Return whether pytest has nothing to set up. Doing that is a tenth of a quick case's cost."""
-    return isinstance(item, pytest.Function) and {"case", "gpu"}.issuperset(item.fixturenames)
-
-
 @cache
 def _is_built_in(file: Path) -> bool:
     return file.resolve().parent == (PACKAGE / "suites").resolve()
@@ -211,25 +209,11 @@ def _teardown_outweighs(result: Result, report: pytest.TestReport) -> bool:
     return report.when == "teardown" and report.failed and result.verdict is not Verdict.REGRESSION
 
 
-def _xfail(item: pytest.Item, result: Result) -> Xfail | None:
-    """Return the test's `xfail` mark, if it covers this result. pytest keeps it privately."""
-    if not (mark := item.stash.get(xfailed_key, None)):
-        return None
-    if mark.raises and result.outcome not in WORKING:
-        is_check = result.outcome is Outcome.WRONG_RESULT
-        raised = result.exception or ("AssertionError" if is_check else "CaseError")
-        classes = mark.raises if isinstance(mark.raises, tuple) else (mark.raises,)
-        if not any(_is_named(one, raised) for one in classes):
-            return None
-    return Xfail(mark.reason, mark.strict)
-
-
-def _is_named(kind: object, name: str) -> bool:
-    """Return whether this class, or one derived from it, has the name."""
-    if not isinstance(kind, type):
-        return False
-    derived: list[type] = kind.__subclasses__()
-    return kind.__name__ == name or any(_is_named(one, name) for one in derived)
+def _covers(mark: XfailMark, result: Result) -> bool:
+    if mark.raises is None or result.outcome in WORKING:
+        return True
+    is_check = result.outcome is Outcome.WRONG_RESULT
+    return (result.exception or ("AssertionError" if is_check else "CaseError")) in mark.raises
 
 
 def _set_status(report: pytest.TestReport, item: pytest.Item, result: Result) -> None:

@@ -16,6 +16,7 @@ from gfxmatrix.matrix.schema import Stack
 
 from ..common.failures import RunnerFaultError
 from ..common.messages import Call, Ending, Fields
+from ..common.xfail_marks import XfailMark
 from .answer_cache import AnswerCache
 from .results import blocked_by, fault_result, to_result
 from .resume import Resumed, fingerprint
@@ -47,10 +48,12 @@ class Executor:
         self._fatal_steps: defaultdict[tuple[str, ...], dict[str, Ending]] = defaultdict(dict)
         self._faults: list[Result] = []
         self._last: Call | None = None  # the one that the worker ran last
+        self.xfail: XfailMark | None = None
+        """The mark that the last test had in its worker, where it can add one as it runs."""
 
     def run(self, call: Call, resumed: Resumed | None = None) -> Result:
         """Return the case's result. An earlier answer is used again if nothing has changed."""
-        start = time.perf_counter()
+        start, self.xfail = time.perf_counter(), None
         call.library_modules = self._matrix.vocabulary.library_modules
         seat = self._choose_seat(call)
         try:
@@ -122,6 +125,9 @@ class Executor:
         # The virtual device must not answer for hardware, nor hardware for it.
         if (earlier.device == "virtual") != seat.placement.virtual:
             return False
+        # An xfail that a test adds as it runs is known only by running it.
+        if call.node and earlier.expected and not self._expectations.of(earlier):
+            return False
         self._worker = self._worker or seat.new_worker()
         return earlier.fingerprint == self._fingerprint(self._worker, call)
 
@@ -188,6 +194,7 @@ class Executor:
     def _call(self, call: Call, seat: Seat) -> Reply:
         self._worker = self._worker or seat.new_worker()
         reply, self._last = self._worker.call(call, self._matrix.timeout), call
+        self.xfail = self._worker.xfail
         reply.ending.fields["fingerprint"] = self._fingerprint(self._worker, call)
         if reply.died_in:
             self._end_worker()

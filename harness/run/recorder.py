@@ -19,6 +19,7 @@ from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
 from gfxmatrix.matrix.record import Header, Record, RecordWriter, new_header, read_record
 from gfxmatrix.matrix.results import Result, exit_code
 from gfxmatrix.matrix.targets import known_targets
+from gfxmatrix.reports.formats.unfinished import mark_unfinished
 
 from ..common.redaction import Redactor
 from ..common.variables import worth_recording
@@ -26,7 +27,6 @@ from ..hardware.placement import Placement
 
 _PACKAGES = ("gfxmatrix", "triton", "torch", "numpy", "ziglang")
 _OTHER_NAMES = {"triton": ("pytorch-triton-rocm", "triton-rocm")}
-_VERDICTS = ("junit.xml", "summary.md", "annotations.txt")
 _MOST_NATIVE = 6000
 _FREE_TEXT = (
     *("message", "native", "reproduce", "details", "bench", "kernel", "library_path"),
@@ -101,8 +101,7 @@ class Recorder:
         self._faults_seen: set[object] = set()
         try:
             self._writer = RecordWriter(out, self.header)
-            for name in _VERDICTS:  # if this run is killed, an earlier one must not speak for it
-                (out / name).unlink(missing_ok=True)
+            mark_unfinished(out, header.started)
         except OSError as error:
             if not is_bad_path(error):
                 raise

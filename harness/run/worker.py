@@ -11,6 +11,7 @@ from gfxmatrix.matrix.schema import Stack
 from ..common.messages import Call, Ending, Fields, Setup, Step
 from ..common.process import NOT_INHERITED, describe_exit
 from ..common.redaction import Redactor
+from ..common.xfail_marks import XfailMark
 from ..judge.observation import End, Observation, Where
 from ..judge.rules import judge
 from ..rocm import launch_log
@@ -71,6 +72,7 @@ class Worker:
         channel, deadline = self._channel, time.monotonic() + seconds
         notes, step, self._sent_journal = Fields(versions=dict(self._versions)), Step(), b""
         self._inputs: dict[str, str] = {}
+        self.xfail: XfailMark | None = None
         channel.forget_output()
         if self._journal:
             self._journal.clear()
@@ -89,6 +91,8 @@ class Worker:
                     self._inputs |= content
                 elif kind == "secrets":
                     self._has_own_secrets |= self._redactor.learn(content)
+                elif kind == "xfail":
+                    self.xfail = content
                 elif kind == "step":
                     step = content
                 elif kind == "journal":

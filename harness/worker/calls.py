@@ -72,7 +72,8 @@ class Caller:
 
                 self._session = Session(call.node, self._device, self._run_body)
             self._session.collect(call.node)
-        self._session.run(call, self._end_phase)
+        if mark := self._session.run(call, self._end_phase):
+            self._controller.send("xfail", mark)
 
     def _run_body(self, function: Callable[..., object], arguments: Mapping[str, Any]) -> None:
         returned = function(**arguments)

@@ -15,6 +15,7 @@ from _pytest.config import _prepareconfig
 from gfxmatrix.matrix.cases import Case
 
 from ..common.messages import WORKER_PLUGIN, Call, Node
+from ..common.xfail_marks import XfailMark, xfail_mark
 from ..inject import pytest_hooks
 from ..inject.unexecuted import UnexecutedKernels
 from .device import Device
@@ -69,8 +70,13 @@ class Session:
         if missing := set(node.fixtures).difference(here, ["case"]):
             raise LookupError(f"the worker's pytest lacks the fixture {min(missing)!r}")
 
-    def run(self, call: Call, on_phase: Callable[[str, BaseException | None], None]) -> None:
-        """Run a collected test. `on_phase` hears how its setup, call and teardown each ended."""
+    def run(
+        self, call: Call, on_phase: Callable[[str, BaseException | None], None]
+    ) -> XfailMark | None:
+        """Run a collected test, and return its `xfail` mark.
+
+        `on_phase` hears how its setup, call and teardown each ended.
+        """
         assert call.node
         self._case, self._on_phase = call.case, on_phase
         item = self._items[call.node.file, call.node.name]
@@ -79,7 +85,10 @@ class Session:
         if getattr(item, "cls", None):  # one item serves each datatype, with an instance for each
             vars(item).pop("_instance", None)
             vars(item).pop("_obj", None)
+        markers = list(item.own_markers)
         item.ihook.pytest_runtest_protocol(item=item, nextitem=self._following(item, call.node))
+        item.own_markers[:] = markers  # one that this case added is not for the next datatype
+        return xfail_mark(item)
 
     def tear_down(self) -> None:
         self._session._setupstate.teardown_exact(None)

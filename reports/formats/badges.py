@@ -37,10 +37,10 @@ def badges(report: Report) -> Iterator[tuple[str, bytes]]:
         yield f"{name[:200]}.svg", _svg(" ".join(words), *_summary(cells, report.red_cells))
 
 
-def retired_badge(old: bytes) -> bytes:
-    """Return what replaces a badge whose cases are gone. Any other picture stays as it is."""
+def voided_badge(old: bytes, why: str) -> bytes:
+    """Return what replaces a badge that no longer holds. Any other picture stays as it is."""
     ours = re.match(r"<svg [^>]*role=\"img\"><title>([^<]*): ", old.decode(errors="replace"))
-    return _svg(unescape(ours[1]), "no longer tested", _GREY) if ours else old
+    return _svg(unescape(ours[1]), why, _GREY) if ours else old
 
 
 def _summary(cells: Sequence[Cell], red: Container[CellKey]) -> tuple[str, str]:

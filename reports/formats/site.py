@@ -1,10 +1,6 @@
 """Writing the page and every export into one folder."""
 
 import dataclasses
-import fcntl
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -17,7 +13,8 @@ from ..model.nights import Source, find_records, in_memory, into_nights, nights_
 from ..model.report import OwnRun, Report
 from . import data
 from .annotations import workflow_commands
-from .badges import badges, retired_badge
+from .badges import badges, voided_badge
+from .files import locked, replace_file
 from .junit import junit_xml
 from .markdown import summary_markdown
 from .page import page_html
@@ -62,7 +59,7 @@ def write_site(report: Report, out: Path) -> Path:
     for path in (out / "badges").glob("*.svg"):
         if path.name not in current:
             # Other pages may embed it, and must not go on showing an old answer.
-            current[path.name] = retired_badge(path.read_bytes())
+            current[path.name] = voided_badge(path.read_bytes(), "no longer tested")
     for name, svg in current.items():
         path = out / "badges" / name
         if not path.exists() or path.read_bytes() != svg:
@@ -76,25 +73,6 @@ def write_site(report: Report, out: Path) -> Path:
     replace_file(out / "cases.csv", data.cases_csv(report))
     replace_file(out / "index.html", [page_html(report)])
     return out / "index.html"
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
-def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
-    """Write a file so that a reader sees its old content or its new, never a part."""
-    draft = path.with_name(f".{os.getpid()}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.writelines(chunks)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _resume(nights: list[list[Source]], path: Path) -> Board:

@@ -17,16 +17,19 @@ from gfxmatrix.matrix.cases import make_case
 from gfxmatrix.matrix.dtypes import NO_DTYPE, canonical_dtype
 from gfxmatrix.matrix.errors import UsageError
 from gfxmatrix.matrix.expectations import Expectations
-from gfxmatrix.matrix.outcomes import Evidence
+from gfxmatrix.matrix.outcomes import Cause, Evidence
 from gfxmatrix.matrix.record import FORMAT, Header, Record
+from gfxmatrix.matrix.results import unanswered
 from gfxmatrix.matrix.vocabulary import OWN_TESTS
 
-from ..formats.site import replace_file
+from ..formats.files import replace_file
 from ..model.nights import CLOCK_SKEW
-from ..model.text import one_line
+from ..model.text import count, one_line
 from .junit_cases import ImportedTest, result_of_test
 
 MAX_BYTES = 512 << 20
+UNLISTED = "(unlisted)"
+"""The name of the case that stands for the tests that a file counts and does not list."""
 _SUITES = ("testsuites", "testsuite")
 _PROBLEMS = ("failure", "error")
 _FIRST_REAL_YEAR = 1971  # GoogleTest dates a suite that never started to 1970
@@ -93,6 +96,12 @@ def read_junit(path: Path, stated: Stated, expectations: Expectations, hide: Red
         result.expected = expectations.of(result) or result.expected
         results.append(result)
 
+    if unlisted := _unlisted(root):
+        case = make_case(OWN_TESTS, stated.target, stated.library, NO_DTYPE, {"test": UNLISTED})
+        said = f"the file counts {count(unlisted, 'test')} more than it lists"
+        results.append(result := unanswered(case, Cause.UNKNOWN, said))
+        result.expected = expectations.of(result)
+
     started, file_name = _started(path, root), one_line(hide.name(path.name))
     # The same import twice is one run, judged by the newer expectations.
     digest = hashlib.sha256(data + repr(stated).encode())
@@ -142,6 +151,29 @@ def _tests(path: Path, root: ElementTree.Element) -> list[ImportedTest]:
     if not tests:
         raise UsageError(f"{path} holds no test case.")
     return tests[::-1]
+
+
+def _unlisted(root: ElementTree.Element) -> int:
+    """Return how many tests the suites count and do not list, as after a run that was cut off."""
+    if root.get("name") == "pytest tests" or any(
+        map(_counts_more_than_tests, root.iter("testsuite"))
+    ):
+        return 0
+    listed: Counter[ElementTree.Element] = Counter()
+    missing: Counter[ElementTree.Element] = Counter()
+    for element in reversed(list(root.iter())):  # children come before their parents
+        if element.tag in _SUITES:
+            listed[element] = sum(listed[one] + (one.tag == "testcase") for one in element)
+            counted = re.fullmatch("[0-9]{1,18}", element.get("tests", ""))
+            own = int(counted[0]) - listed[element] if counted else 0
+            missing[element] = max(own, sum(missing[one] for one in element))
+    return missing[root]
+
+
+def _counts_more_than_tests(suite: ElementTree.Element) -> bool:
+    """Return whether it is Catch2's or doctest's (assertions), or pytest's (subtests)."""
+    is_catch2 = suite.get("hostname") == "tbd"
+    return is_catch2 or "doctest_version" in suite.attrib or suite.get("name") == "pytest"
 
 
 def save(record: Record, out: Path) -> Path:

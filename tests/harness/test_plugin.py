@@ -137,6 +137,27 @@ def test_odd_endings(project, monkeypatch):
     assert (b"Q1w2" in written, b"e3R4" in written) == (False, False)
 
 
+def test_an_xfail_that_is_added_as_a_test_runs_holds_for_that_case_alone(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/doubles"))
+    (project / "test_own.py").write_text("""
+import pytest
+from acts import work
+
+@pytest.mark.gfxmatrix(library="hip", dtypes=["fp32", "fp16", "bf16", "int8"])
+def test_it(gpu, dtype, request):
+    if dtype in ("fp32", "bf16"):
+        request.applymarker(pytest.mark.xfail(raises=KeyError if dtype == "bf16" else Exception))
+    if dtype == "int8":
+        request.applymarker(pytest.mark.xfail(strict=True))
+    work(gpu, **{} if dtype == "int8" else {"value": 8})
+""")
+    verdicts = ["as_expected", "regression", "regression", "unexpected_pass"]
+    ran = run_pytest(project, "--target=gfx950")
+    assert [one.verdict for one in ran.results] == verdicts
+    ran = run_pytest(project, "--target=gfx950", "--runxfail", f"--resume={ran.record.path}")
+    assert [one.verdict for one in ran.results] == [*["regression"] * 3, "as_expected"]
+
+
 def test_a_marked_unittest_does_not_pass_on_no_target(project):
     (project / "test_own.py").write_text(
         "import pytest, unittest\n@pytest.mark.gfxmatrix\n"
@@ -147,7 +168,11 @@ def test_a_marked_unittest_does_not_pass_on_no_target(project):
 
 
 def test_ordinary_tests_alone_leave_no_record(project):
-    ran = run_pytest(project, "-k", "ordinary")
+    (project / "test_ids.py").write_text(
+        "import pytest\n@pytest.mark.parametrize('name', ['gemm/gfx950/rocblas/fp16'])\n"
+        "def test_ordinary_with_an_id_like_a_case(name): pass"
+    )
+    ran = run_pytest(project, "-k", "ordinary", "-n1")
     assert (ran.code, ran.out.exists()) == (0, False)
 
 

@@ -15,6 +15,8 @@ import pytest
 
 from tests.conftest import GFXMATRIX, Ran, needs
 from tests.doubles import misbehaving
+from tests.reports.made_up import record, write_reports
+from tests.reports.made_up import result as made_up
 
 PLANTED = {
     "work": "pass",
@@ -130,7 +132,13 @@ def test_a_killed_xdist_worker_leaves_its_case_unanswered(gfx):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_a_run_that_is_cut_off_keeps_its_results_and_leaves_no_process(tmp_path, number, workers):
     (tmp_path / "gfxmatrix.toml").write_text(misbehaving(["work", "hang", "slow"]))
-    run = subprocess.Popen([*GFXMATRIX, "run", "-n", workers], cwd=tmp_path)
+    write_reports([record(made_up())], tmp_path / "gfxmatrix-out")
+    run = subprocess.Popen(
+        [*GFXMATRIX, "run", "-n", workers],
+        cwd=tmp_path,
+        # A shell's background job would pass on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     wait_for((tmp_path / "hanging").exists)
     ran = Ran(0, "", tmp_path / "gfxmatrix-out")
     wait_for(lambda: ran.results[0].outcome == "pass")
@@ -138,7 +146,8 @@ def test_a_run_that_is_cut_off_keeps_its_results_and_leaves_no_process(tmp_path,
     assert run.wait(60) == (-9 if number == signal.SIGKILL else 3)
     assert [result.outcome for result in ran.results] == ["pass", "not_run", "not_run"]
     wait_for(lambda: not any(map(is_alive, (tmp_path / "hanging").read_text().split())), 20)
-    assert (ran.out / "index.html").exists() == (number != signal.SIGKILL)
+    for name, words in ("index.html", "Out of date"), ("badges/gfx950.svg", "run not finished"):
+        assert (words in (ran.out / name).read_text()) == (number == signal.SIGKILL)
 
 
 def test_resume_runs_only_what_is_missing(gfx, tmp_path):

@@ -306,3 +306,36 @@ def test_only_what_says_that_it_passed_is_a_pass(tmp_path, case, code):
     )
     stated = Stated("gfx950", Evidence.HARDWARE, "tests", "")
     assert exit_code(read_junit(path, stated, Expectations([]), Redactor({})).results) == code
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "code"),
+    [
+        ("", 'tests="5"', 3),
+        ('tests="5"', 'tests="1"', 3),
+        ('tests="1"', 'tests="1"', 0),
+        ('tests="0"', 'tests="many"', 0),
+        ("", 'tests="5" hostname="tbd"', 0),
+        ("", 'tests="5" doctest_version="2.4"', 0),
+    ],
+)
+def test_tests_that_are_counted_and_not_listed_have_no_answer(tmp_path, outer, inner, code):
+    file = tmp_path / "a.xml"
+    file.write_text(
+        f"<testsuites {outer}><testsuite {inner}><testcase name='a'/></testsuite></testsuites>"
+    )
+    cli("report", file, *STATED, "--out", tmp_path, "--exit-code", exits=code)
+    assert ("counts 4 tests more than it lists" in Site(tmp_path).summary) == bool(code)
+    (tmp_path / "rules.toml").write_text(
+        'expect = [{ suite = "tests", test = "(unlisted)", cause = "unknown", reason = "r" }]'
+    )
+    cli(
+        "report",
+        file,
+        *STATED,
+        "--out",
+        tmp_path,
+        "--exit-code",
+        "--matrix",
+        tmp_path / "rules.toml",
+    )

@@ -54,7 +54,6 @@ def test_a_job_expects_debians_gaps_only_if_debian_was_our_choice(gfx, matrix, c
             "no_solution not_implemented missing_kernels",
         ),
     ],
-    ids=lambda value: str(value).replace("/", " "),  # or the plugin takes it for a case id
 )
 def test_no_rule_hides_the_loss_of_what_is_known_to_work(case, versions, outcomes):
     matrix = load_matrix()
