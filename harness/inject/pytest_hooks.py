@@ -35,6 +35,7 @@ def pytest_cmdline_parse(pluginmanager: Any) -> None:
     """Start following the tests. It is the first hook, so no plugin has used the GPU yet."""
     if IN_A_TEST not in os.environ:
         journal, restarts = pytest_restarts.begin()
+        journal.start_up()
         for plugin in restarts, _Tests(journal, restarts), UnexecutedKernels():
             pluginmanager.register(plugin)
 
@@ -112,6 +113,7 @@ class _Tests:
 
     @_hook(trylast=True)
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        self._journal.stop()
         is_worker = hasattr(session.config, "workerinput")
         if exitstatus == _TESTS_FAILED and self._has_failure and not is_worker:
             note(Kind.TESTS_FAILED, "", _TESTS_FAILED)

@@ -41,6 +41,10 @@ class RunnerJournal:
             patterns = f"{self.path.name}_*", f"{shared.name}_{pid}"
             self._log = launch_log.LogFiles(shared.parent, *patterns)
 
+    def start_up(self) -> None:
+        """Begin loading the tests. That may take longer than a test, and lasts until one starts."""
+        self._note(Kind.STARTING, "")
+
     def start(self, test: TestId, pid: int = 0) -> None:
         """Begin a test. Give `pid` if its process did not start with `variables`."""
         self.note_launches()  # these came before the test

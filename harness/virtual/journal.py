@@ -58,6 +58,8 @@ class Kind(StrEnum):
     """A process had these variables beyond the controller's. Its output may hold their secrets."""
 
     # About a checked command's tests. inject/protocol.py has the types of their details.
+    STARTING = auto()
+    """A test runner is loading its tests, which may take longer than a test."""
     COLLECTED = auto()
     TEST_START = auto()
     TEST_STOP = auto()

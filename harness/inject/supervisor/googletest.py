@@ -27,9 +27,8 @@ def supervise(program: Program) -> int:
         program.run_unsupervised()
     with tempfile.TemporaryDirectory(dir=RunnerJournal.folder()) as name:
         folder = Path(name)
-        if only := settings().only_test:
-            program = narrowed(program, [only], folder)
-        return _Supervisor(program, folder, flags.get("repeat", "1")).run()
+        supervisor = _Supervisor(program, folder, flags.get("repeat", "1"))
+        return supervisor.run_one(only) if (only := settings().only_test) else supervisor.run()
 
 
 class _Supervisor:
@@ -40,12 +39,22 @@ class _Supervisor:
         self._iterations = int(repeat) if repeat.isdecimal() else 1
         self._name = _name_of(program)
 
+    def run_one(self, name: str) -> int:
+        process = _Process(narrowed(self._program, [name], self._folder), self._name)
+        status = process.run()
+        process.fail_suite_that_ended_it([name])
+        return self._explained(1 if process.is_cut_short else status, [process])
+
     def run(self) -> int:
         processes = [_Process(self._program, self._name)]
         status = processes[0].run()
         if not processes[0].is_cut_short:
             return self._explained(status, processes)
-        if (left := list_tests(self._program, self._folder)) is None:
+        listing = RunnerJournal()
+        listing.start_up()
+        left = list_tests(self._program.changed(**listing.variables), self._folder)
+        listing.stop()
+        if left is None:
             return status or 1
         note(Kind.COLLECTED, "", [TestId(Runner.GOOGLETEST, name, self._name) for name in left])
         while processes[-1].is_cut_short and (left := self._left_after(processes[-1], left)):
@@ -100,6 +109,9 @@ class _Process:
         self._deaths = Journal()
         """What the processes of death tests do. relay.c sends it here."""
         variables = self._journal.variables | {"GFXMATRIX_DEATH_JOURNAL": str(self._deaths.path)}
+        # Benchmarks often hold GoogleTest too, and run no test.
+        if "test" in name.lower() or any(word.startswith("--gtest_") for word in program.words):
+            self._journal.start_up()
         self._child = Child(program.changed(**variables, **_STREAM))
         self._whole, self._suite = _Scope(), _Scope()
         self._test = ""
@@ -120,7 +132,7 @@ class _Process:
             self._end_early(status)
         elif self.ended and status not in (0, 1):
             self.trouble = f"it {describe_exit(status)} after its last test"
-        self._journal.note_launches()
+        self._journal.stop()
         self._deaths.close()
         return status
 

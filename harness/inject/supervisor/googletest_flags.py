@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -64,9 +65,11 @@ def list_tests(program: Program, folder: Path) -> list[str] | None:
 def narrowed(program: Program, names: Iterable[str], folder: Path) -> Program:
     """Return the program with a filter that has it run these tests, whatever it was told before."""
     patterns = (re.sub(r"[-:*\n]", "?", name) for name in names)  # a filter has no escapes
-    lines = [f"--gtest_filter={':'.join(patterns)}"]
-    if any(word.startswith("--gtest_total_shards") for word in program.words):
-        lines += ["--gtest_total_shards=1", "--gtest_shard_index=0"]
-    path = folder / "flags"  # one argument may be only 128 KiB long
-    path.write_text("\n".join(lines))
-    return program.changed([f"--gtest_flagfile={path}"], **_NO_SHARDS)
+    # rocblas-test heeds only a filter that is in its arguments, and not one in a flag file. An
+    # argument may be only 128 KiB long, so relay.c puts this file's text in the last one's place.
+    path = folder / "filter"
+    path.write_text(f"--gtest_filter={':'.join(patterns)}")
+    has_flags = "total_shards" in flags_of(replace(program, environment={}))
+    no_shards = ["--gtest_total_shards=1", "--gtest_shard_index=0"] if has_flags else []
+    words = [*no_shards, "--gtest_filter="]
+    return program.changed(words, GFXMATRIX_LAST_ARGUMENT=str(path), **_NO_SHARDS)

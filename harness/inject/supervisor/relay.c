@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define LONGEST_ARGUMENT (128 << 10)
 #define REAL(name) ((__typeof(name) *)dlsym(RTLD_NEXT, #name))
 
 /* What pthread_atfork calls. That one is not in the shared C library. */
@@ -33,11 +34,31 @@ static void after_fork(void) {
     enter_death_test();
 }
 
+static void read_last_argument(char **word) {
+  const char *path = getenv("GFXMATRIX_LAST_ARGUMENT");
+  if (!path) return;
+  FILE *file = fopen(path, "re");
+  size_t room = 0;
+  *word = NULL;
+  if (!file || getdelim(word, &room, 0, file) < 0) perror(path), abort();
+  fclose(file);
+  unsetenv("GFXMATRIX_LAST_ARGUMENT");
+}
+
+/* A death test may start the program again with the same arguments, and a filter of its own. */
+int execv(const char *path, char *const *words) {
+  for (char **word = (char **)words; *word; word++)
+    if (strlen(*word) >= LONGEST_ARGUMENT && !strncmp(*word, "--gtest_filter=", 15))
+      *word = "--gtest_filter=";
+  return execve(path, words, environ);
+}
+
 __attribute__((constructor)) static void start(int count, char **words) {
   if (count && strstr(words[count - 1], "--gtest_internal_run_death_test=")) enter_death_test();
   const char *setting = getenv("GFXMATRIX_RELAY");
   if (!setting || sscanf(setting, "%d %d", &supervisor, &is_ctest) != 2) return;
   unsetenv("GFXMATRIX_RELAY");
+  read_last_argument(&words[count - 1]);
   fcntl(supervisor, F_SETFD, FD_CLOEXEC);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   __register_atfork(NULL, NULL, after_fork, NULL);

@@ -6,6 +6,13 @@ from ...inject.protocol import TestEnd
 from ...judge.observation import End
 
 _RECENT_SECONDS = 2  # a long launch notes its progress each second
+_START_UP_FACTOR = 10
+_AMPLE_SECONDS = 600
+
+
+def seconds_to_start(seconds: float) -> float:
+    """Return how long a test runner may take to load its tests, given the limit for one test."""
+    return max(seconds, min(_START_UP_FACTOR * seconds, _AMPLE_SECONDS))
 
 
 class Deadline:

@@ -11,7 +11,7 @@ from ...common.redaction import secret_variables
 from ...inject.protocol import Runner, TestEnd, TestId, TestStart
 from ...judge.observation import End, Observation
 from ...virtual.journal import LASTING, Event, Kind
-from .deadline import Deadline
+from .deadline import Deadline, seconds_to_start
 from .sightings import Collected, Secrets, Sighting, TestSeen
 
 _KEPT_OUTPUT_BYTES = 1 << 20
@@ -44,6 +44,8 @@ class Follower:
         """The journals whose one test is over. CTest makes thousands."""
         self._seconds, self._report = seconds, report
         self._deadline = Deadline(seconds)
+        self._start_ups: dict[Path, Deadline] = {}
+        """By journal, the test runners that have yet to reach a test."""
         self._lasting: dict[Event, None] = {}
         """What held of a process before a test, and still holds in it."""
         self._running: dict[Path, _Test] = {}
@@ -81,7 +83,9 @@ class Follower:
                 yield journal, test.pid, end
 
     def overdue_command(self, now: float) -> TestEnd | None:
-        return None if self._running else self._deadline.missed(now)
+        deadlines = self._deadline, *self._start_ups.values()
+        ends = [deadline.missed(now) for deadline in deadlines]
+        return ends[-1] if all(ends) and not self._running else None
 
     def give_up(self, journal: Path) -> None:
         """End a test of which its runner will say no more."""
@@ -97,7 +101,8 @@ class Follower:
         match event.kind:
             case Kind.COLLECTED:
                 self._report(Collected(msgspec.json.decode(event.detail, type=list[TestId])))
-                self._deadline = Deadline(self._seconds)
+            case Kind.STARTING:
+                self._start_ups[journal] = Deadline(seconds_to_start(self._seconds))
             case Kind.ENVIRONMENT:
                 variables = msgspec.json.decode(event.detail, type=dict[str, str])
                 self._report(Secrets(secret_variables(variables)))
@@ -130,6 +135,7 @@ class Follower:
                 self._lasting[event] = None
 
     def _stop(self, journal: Path) -> None:
+        self._start_ups.pop(journal, None)
         test = self._running.pop(journal, None)
         if test and test.id:
             self._stopped[journal, test.id] = test

@@ -209,7 +209,7 @@ def test_after_kill_9_the_record_shows_what_did_not_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("body", "missing"),
-    [("pytest.exit('enough', 0)", ["test_c"]), ("pass", [])],
+    [("pytest.exit('enough', 0)", ["test_b", "test_c"]), ("pass", [])],
 )
 def test_a_run_that_stops_early_is_not_green_even_if_that_was_expected(tmp_path, body, missing):
     (tmp_path / "test_a.py").write_text(THREE_TESTS.format(body))

@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -93,11 +94,16 @@ def test_a_failure_in_any_repeat_counts(tmp_path, program):
     ]
 
 
-def test_thousands_of_tests_go_on_after_a_crash(tmp_path, program):
-    (tmp_path / "flags").write_text("--gtest_filter=Fatal.crash:Few*\n")
-    printed = check(tmp_path, program, "--gtest_flagfile=flags", exits=1, MANY="1500", SILENT="1")
-    assert list(said(tmp_path).values()) == ["crash", *["pass"] * 1500]
+def test_more_tests_than_one_argument_can_name_go_on_after_a_crash(tmp_path, program):
+    (tmp_path / "flags").write_text("--gtest_filter=Fatal.crash:Few*:Dies.*\n")
+    printed = check(tmp_path, program, "--gtest_flagfile=flags", exits=1, MANY="1", SILENT="1")
+    assert Counter(said(tmp_path).values()) == {"crash": 1, "pass": 602}
     assert printed.count("starts again") == 1
+
+
+def test_start_up_may_take_longer_than_a_test(tmp_path, program):
+    words = program, "--gtest_filter=Plain.pass"
+    check(tmp_path, *words, options=["--timeout=1"], exits=0, SLOW_START="2")
 
 
 @pytest.mark.parametrize(

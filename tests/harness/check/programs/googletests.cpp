@@ -72,7 +72,9 @@ TEST_F(Shared, failed_at_limit) { launch(); EXPECT_EQ(1, 2); }
 
 struct Sizes : testing::TestWithParam<int> {};
 TEST_P(Sizes, pass) { launch(); }
-INSTANTIATE_TEST_SUITE_P(Few, Sizes, testing::Range(0, getenv("MANY") ? atoi(getenv("MANY")) : 2));
+INSTANTIATE_TEST_SUITE_P(Few, Sizes, testing::Range(0, getenv("MANY") ? 600 : 2), [](auto info) {
+  return std::string(getenv("MANY") ? 250 : 0, 'x') + std::to_string(info.param);
+});
 
 TEST(Again, wrong_result) {
   static int runs;
@@ -81,7 +83,12 @@ TEST(Again, wrong_result) {
 }
 
 int main(int count, char** words) {
+  std::string filter;  // as in rocblas-test, the last one in the arguments beats any other
+  for (int i = 1; i < count; i++)
+    if (!strncmp(words[i], "--gtest_filter=", 15)) filter = words[i] + 15;
+  if (const char* seconds = getenv("SLOW_START")) sleep(atoi(seconds));
   testing::InitGoogleTest(&count, words);
+  if (!filter.empty()) testing::FLAGS_gtest_filter = filter;
   auto& listeners = testing::UnitTest::GetInstance()->listeners();
   if (getenv("SILENT")) delete listeners.Release(listeners.default_result_printer());
   return RUN_ALL_TESTS();
