@@ -29,7 +29,7 @@ int hipHostFree(void *), hipMemPtrGetInfo(void *, size_t *), hipGetLastError(voi
 int hipPointerGetAttributes(void *, const void *), hipStreamCreate(void **);
 int hipEventCreate(void **), hipEventRecord(void *, void *), hipEventDestroy(void *);
 int hipEventElapsedTime(float *, void *, void *), hipStreamWaitEvent(void *, void *, unsigned);
-int hipStreamIsCapturing(void *, int *);
+int hipStreamIsCapturing(void *, int *), hipThreadExchangeStreamCaptureMode(int *);
 
 /* c10::detail::torchCheckFail, which throws. */
 void throw_error(const char *function, const char *file, uint32_t line,
@@ -39,13 +39,24 @@ void throw_error(const char *function, const char *file, uint32_t line,
 
 _Atomic int64_t allocated_bytes, peak_bytes;
 
+/* PyTorch's allocator works while a graph is captured, and HIP allows that in one mode only. */
+#define EVEN_IN_A_CAPTURE(call)                  \
+  ({                                             \
+    int mode = 2; /* relaxed */                  \
+    hipThreadExchangeStreamCaptureMode(&mode);   \
+    int status = call;                           \
+    hipThreadExchangeStreamCaptureMode(&mode);   \
+    status;                                      \
+  })
+
 static void free_on_device(void *data) {
   size_t size;
+  if (!data) return;
   if (!hipMemPtrGetInfo(data, &size)) allocated_bytes -= size;
-  hipFree(data);
+  EVEN_IN_A_CAPTURE(hipFree(data));
 }
 
-static void free_pinned(void *data) { hipHostFree(data); }
+static void free_pinned(void *data) { EVEN_IN_A_CAPTURE(hipHostFree(data)); }
 
 static void require_memory(int status) {
   if (!status) return;
@@ -55,14 +66,14 @@ static void require_memory(int status) {
 
 DataPtr device_allocate(void *this, size_t size) {
   void *data;
-  require_memory(hipMalloc(&data, size));
+  require_memory(EVEN_IN_A_CAPTURE(hipMalloc(&data, size)));
   if ((allocated_bytes += size) > peak_bytes) peak_bytes = allocated_bytes;
   return (DataPtr){data, free_on_device, data, GPU};
 }
 
 DataPtr pinned_allocate(void *this, size_t size) {
   void *data;
-  require_memory(hipHostMalloc(&data, size, 0));
+  require_memory(EVEN_IN_A_CAPTURE(hipHostMalloc(&data, size, 0)));
   return (DataPtr){data, free_pinned, data, HOST};
 }
 

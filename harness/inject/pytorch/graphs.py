@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from . import backend, memory
 
 _HostFunction = ctypes.CFUNCTYPE(None, c_void_p)
-_RELAXED = 2  # the hipStreamCaptureMode in which memory may be allocated
+_CAPTURE_MODES = {"global": 0, "thread_local": 1, "relaxed": 2}
 _pool_numbers = itertools.count(1)
 _capturing: list["CUDAGraph"] = []
 
@@ -99,10 +99,10 @@ class CUDAGraph:
         """The storages and host functions that a replay uses."""
         self._errors: list[Exception] = []
 
-    def capture_begin(self, pool: Any = None, *_: Any, **__: Any) -> None:
+    def capture_begin(self, pool: Any = None, capture_error_mode: str = "global", **_: Any) -> None:
         if not _stream():
             raise RuntimeError("CUDA graphs must be captured on a non-default stream.")
-        _call("hipStreamBeginCapture", _stream(), _RELAXED)
+        _call("hipStreamBeginCapture", _stream(), _CAPTURE_MODES[capture_error_mode])
         self._pool = pool or self._pool
         _capturing.append(self)
         memory.pools.append(self._kept)
@@ -119,7 +119,7 @@ class CUDAGraph:
 
         def guarded(_: object) -> None:
             try:
-                with torch._C.DisableTorchFunction(), torch.autocast("cpu", enabled=False):
+                with torch.inference_mode():
                     function()
             except Exception as error:  # it cannot pass through the runtime
                 errors.append(error)
@@ -131,8 +131,7 @@ class CUDAGraph:
         if not self._executable:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
         self._errors.clear()
-        with torch.inference_mode():
-            _call("hipGraphLaunch", self._executable, _stream())
+        _call("hipGraphLaunch", self._executable, _stream())
         if self._errors:
             raise self._errors[0]
 

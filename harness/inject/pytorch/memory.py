@@ -13,6 +13,8 @@ from .gaps import not_modelled
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 _CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 _DLPACK_CUDA = 2
+_HOST_TO_DEVICE = 1  # a hipMemcpyKind
+_LARGE_BYTES = 1 << 20
 _aten = torch.ops.aten
 _new_storage = torch._C.StorageBase.__new__
 
@@ -100,9 +102,12 @@ def to_device(host: Any) -> Any:
     if host.is_conj() or host.is_neg():
         host = host.resolve_conj().resolve_neg()
     tensor = allocate(host.shape, host.stride(), host.dtype)
-    size = ctypes.c_size_t(tensor.untyped_storage().nbytes())
-    source, copy = ctypes.c_void_p(host.data_ptr()), ctypes.c_void_p(tensor.data_ptr())
-    backend.hip().hipMemcpy(copy, source, size, 0)
+    size = tensor.untyped_storage().nbytes()
+    if size < _LARGE_BYTES or pools:  # HIP refuses to copy during a capture
+        ctypes.memmove(tensor.data_ptr(), host.data_ptr(), size)
+    else:  # it replaces pages of poison, which is quicker than writing to them
+        source, copy = ctypes.c_void_p(host.data_ptr()), ctypes.c_void_p(tensor.data_ptr())
+        backend.hip().hipMemcpy(copy, source, ctypes.c_size_t(size), _HOST_TO_DEVICE)
     return tensor
 
 

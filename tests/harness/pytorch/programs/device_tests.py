@@ -160,6 +160,18 @@ def test_pass__the_device_has_a_generator_of_its_own():
         torch.rand(4, device="cuda", generator=torch.Generator())
 
 
+def test_pass__a_graph_replays_operators_and_kernels_in_order():
+    source, graph = ones(1), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = plus(source.mul_(2) * 3, 1) * 10
+    assert source.item() == 1
+    for expected in 70, 130:
+        graph.replay()
+        assert result.item() == expected
+    with pytest.raises(RuntimeError, match="capturing"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+        source.item()
+
+
 def test_pass__events_time_a_stream():
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     with torch.cuda.stream(stream := torch.cuda.Stream()):
