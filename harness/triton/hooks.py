@@ -22,6 +22,7 @@ from ..inject.protocol import settings
 from ..inject.site.sitecustomize import place
 from ..virtual.journal import KernelFailure, Kind, note
 from . import driver as triton_driver
+from .launches import described
 from .nearest import nearest_fit
 from .resources import figures
 
@@ -75,12 +76,22 @@ def _observed(run: Any) -> Any:
         except Exception as error:
             kind = Kind.REJECTED if is_candidate else Kind.KERNEL_FAILED
             note(kind, kernel.__name__, _failure(kernel, args, kwargs, error, not is_candidate))
+            _note_arguments(kernel, args, kwargs)
             raise
+        # Once for each build of the kernel, which keeps this cheap and the record small.
+        if compiled and not (is_candidate or hasattr(compiled, "_gfxmatrix_is_noted")):
+            compiled._gfxmatrix_is_noted = True
+            _note_arguments(kernel, args, kwargs)
         if not (is_virtual or warmup or is_candidate):
             note(Kind.LAUNCHED, kernel.__name__)
         return compiled
 
     return observed_run
+
+
+def _note_arguments(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    values = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
+    note(Kind.ARGUMENTS, kernel.__name__, described(values))
 
 
 @contextlib.contextmanager

@@ -50,6 +50,8 @@ class Kind(StrEnum):
     """An autotuner's candidate fits."""
     UNTRIED = auto()
     """An autotuner's candidate was not executed."""
+    ARGUMENTS = auto()
+    """Triton built a kernel anew for these arguments. `detail` has the text of each."""
     GEMM = auto()
     """PyTorch made the GEMM whose bench line is `detail`. The library `name`, if any, took it."""
     UNCAUGHT = auto()

@@ -28,6 +28,10 @@ def details_of(seen: Observation) -> dict[str, Any]:
         "kernels": dict(counted | Counter({one.name: 1 for one in launches})),
         "failed_kernels": _failures(seen, Kind.KERNEL_FAILED),
         "rejected_candidates": _failures(seen, Kind.REJECTED),
+        "launches": [
+            {"kernel": one.name, "arguments": msgspec.json.decode(one.detail)}
+            for one in dict.fromkeys(one for one in seen.events if one.kind is Kind.ARGUMENTS)
+        ],
         "gemms": list(dict.fromkeys(one.detail for one in seen.events if one.kind is Kind.GEMM)),
         "not_checked": _not_checked(seen) if seen.where is Where.VIRTUAL else {},
     }

@@ -1,8 +1,8 @@
-"""A kernel's launch arguments, from `--arg NAME=VALUE`."""
+"""A kernel's launch arguments, from `--arg NAME=VALUE` and from a recorded launch."""
 
 import ast
 import fnmatch
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import triton.language as tl
@@ -10,6 +10,8 @@ import triton.language as tl
 from gfxmatrix.matrix.dtypes import canonical_dtype
 from gfxmatrix.matrix.errors import UsageError, unknown
 
+from ...common.user_code import load
+from ...triton.launches import UNKNOWN
 from ...triton.resources import Pointer
 
 _TRITON_NAMES = {
@@ -38,7 +40,31 @@ def parse_arguments(
     return arguments
 
 
+def recorded_arguments(texts: Mapping[str, Any], known: Sequence[str]) -> dict[str, Any]:
+    """Return the values of a recorded launch. One that has no text is UNKNOWN."""
+
+    def value(text: Any) -> Any:
+        if not isinstance(text, list):
+            return UNKNOWN if text == UNKNOWN else _value(text)
+        items = tuple(map(value, text))
+        return UNKNOWN if any(item is UNKNOWN for item in items) else items
+
+    if gone := [name for name in texts if name not in known]:
+        raise UsageError(
+            f"the recorded launch has {', '.join(gone)}, which the kernel lacks. "
+            "If the kernel has changed, run `gfxmatrix check` again."
+        )
+    return {name: value(text) for name, text in texts.items()}
+
+
 def _value(text: str) -> Any:
+    if text.startswith("@"):
+        try:
+            return load(text[1:])
+        except Exception:  # such as a function of a test module, which only pytest can import
+            return UNKNOWN
+    if text in ("inf", "-inf", "nan"):
+        return float(text)
     if text.startswith("*"):
         return Pointer(_dtype(text[1:]))
     if text.startswith("tl."):
@@ -50,6 +76,8 @@ def _value(text: str) -> Any:
 
 
 def _dtype(text: str) -> Any:
+    if text == "u1":  # Triton's word for a pointer to booleans
+        return tl.int1
     name = {"i": "int", "u": "uint"}.get(text[:1], "") + text[1:] if text[1:].isdecimal() else text
     if not tl.dtype.is_dtype(name):
         name = canonical_dtype(text)

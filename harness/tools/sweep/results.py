@@ -20,7 +20,9 @@ class Answer:
     """It does not fit, but that is expected, or an autotuner would pass over it."""
     config: dict[str, Any] = field(default_factory=dict)
     entries: list[str] = field(default_factory=list)
-    """The places in a tuning file that have this configuration."""
+    """The places in the tuning files that have this configuration."""
+    files: list[str] = field(default_factory=list)
+    """The tuning files that have it."""
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Sweep:
     answers: list[Answer]
     ignored: list[str] = field(default_factory=list)
     """Keys of the tuning file that do not reach the compiler."""
+    remarks: list[str] = field(default_factory=list)
+    """Where the arguments came from, and which files were passed over."""
 
     @property
     def fitting(self) -> int:

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from triton.backends.amd.compiler import HIPOptions
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
@@ -23,48 +23,51 @@ from ...common.redaction import Redactor
 from ...common.user_code import load
 from ...judge.observation import End, Observation, Where
 from ...judge.rules import judge
+from ...triton.launches import UNKNOWN
 from ...triton.resources import figures
-from .arguments import parse_arguments
+from .arguments import parse_arguments, recorded_arguments
+from .launches import Launch, launches_of
 from .results import Answer, Sweep
-from .tuning import Config, read_tuning
+from .tuning import Config, Tuning, read_tunings
 
 _OPTIONS = [field.name for field in dataclasses.fields(HIPOptions) if field.name != "arch"]
 
 
-def sweep_kernel(
-    reference: str,
-    argument_words: Sequence[str],
-    tuning: Sequence[Path],
-    target: Target,
-    processes: int,
-    seconds: float,
-) -> Sweep:
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """A kernel to sweep, with the sources of its arguments and its configurations."""
+
+    reference: str
+    argument_words: Sequence[str] = ()
+    tuning: Sequence[Path] = ()
+    """Files and folders."""
+    records: list[list[Launch]] = dataclasses.field(default_factory=list)
+    launch_number: int = 1
+
+
+def sweep_kernel(request: Request, target: Target, processes: int, seconds: float) -> Sweep:
     """Compile each configuration of a kernel.
 
     Call it on the target's virtual device, since an autotune list may depend on the GPU.
     """
-    *wrappers, kernel = _layers(reference)
-    known = [*kernel.arg_names, *_OPTIONS]
-    arguments = parse_arguments(argument_words, kernel.arg_names, _OPTIONS)
+    *wrappers, kernel = _layers(request.reference)
     tuner = next((layer for layer in wrappers if isinstance(layer, Autotuner)), None)
-    labelled: list[tuple[str, Config]] = [("", {})]
-    ignored: list[str] = []
-    if tuning:
-        labelled = []
-        for path in tuning:
-            by_label, unused = read_tuning(path, known)
-            prefix = f"{path} " if len(tuning) > 1 else ""
-            labelled += [((prefix + label).strip(), config) for label, config in by_label.items()]
-            ignored += unused
-    elif tuner:
-        labelled = [("", config.all_kwargs()) for config in tuner.configs]
-    # Tuning files repeat a few configurations for many shapes.
-    distinct: dict[str, tuple[Config, list[str]]] = {}
-    for label, config in labelled:
-        distinct.setdefault(repr(sorted(config.items())), (config, []))[1].append(label)
+    tuning = read_tunings(request.tuning, [*kernel.arg_names, *_OPTIONS])
+    is_candidate = bool(tuner and not request.tuning)
+    configurations = _distinct_configurations(tuning, tuner.configs if tuner else [])
+    sweep = Sweep([], sorted(tuning.ignored))
+    if tuning.passed_over:
+        names = ", ".join(map(str, tuning.passed_over))
+        sweep.remarks.append(f"Passed over, as they set none of the kernel's parameters: {names}.")
+    recorded = _recorded(request, kernel, target, sweep.remarks) if request.records else {}
+    # The launch had options from a configuration of its own, which must not pass to the others.
+    for name in {
+        name for one in configurations for name in one.config if name not in kernel.arg_names
+    }:
+        recorded.pop(name, None)
+    given = parse_arguments(request.argument_words, kernel.arg_names, _OPTIONS)
     # A configuration outweighs --arg, which may then give defaults and wildcards freely.
-    launches = [_complete(arguments | config, wrappers, kernel) for config, _ in distinct.values()]
-    is_candidate = bool(tuner and not tuning)
+    launches = [_complete(given | one.config, recorded, wrappers, kernel) for one in configurations]
     replies = in_forks(
         lambda launch: measure(kernel, target, launch, is_candidate),
         launches,
@@ -72,17 +75,54 @@ def sweep_kernel(
         seconds,
         reuse=True,
     )
-    answers = []
-    for reply, (config, labels) in zip(replies, distinct.values(), strict=True):
+    for reply, asked in zip(replies, configurations, strict=True):
         answer = of_death(reply) if isinstance(reply, Died) else reply
-        answer.config = {key: _plain(value) for key, value in config.items()}
-        answer.entries = [label for label in labels if label]
-        answers.append(answer)
-    sweep = Sweep(answers, ignored)
+        answer.config = {key: _plain(value) for key, value in asked.config.items()}
+        answer.entries, answer.files = asked.entries, asked.files
+        sweep.answers.append(answer)
     if not sweep.fitting:  # the autotuner has nothing to turn to
-        for answer in answers:
+        for answer in sweep.answers:
             answer.excused = False
     return sweep
+
+
+class _Configuration(NamedTuple):
+    config: Config
+    entries: list[str]
+    files: list[str]
+
+
+def _distinct_configurations(tuning: Tuning, autotuned: Sequence[Any]) -> list[_Configuration]:
+    """Return each configuration once. Tuning files repeat a few of them for many shapes."""
+    distinct: dict[str, _Configuration] = {}
+
+    def entry_for(config: Config) -> _Configuration:
+        return distinct.setdefault(repr(sorted(config.items())), _Configuration(config, [], []))
+
+    has_several_files = len({file for file, _, _ in tuning.entries}) > 1
+    for file, label, config in tuning.entries:
+        entry = entry_for(config)
+        entry.entries.append(f"{file} {label}" if has_several_files else label)
+        if str(file) not in entry.files[-1:]:
+            entry.files.append(str(file))
+    if not distinct:
+        for config in [one.all_kwargs() for one in autotuned] or [{}]:
+            entry_for(config)
+    return list(distinct.values())
+
+
+def _recorded(request: Request, kernel: Any, target: Target, remarks: list[str]) -> Config:
+    """Return the arguments of the chosen launch, and say which that is."""
+    launches = launches_of(kernel.__name__, target.name, request.records)
+    number, count = request.launch_number, len(launches)
+    if number > count:
+        raise UsageError(f"--launch {number}: the record has {count} of {kernel.__name__}.")
+    launch = launches[number - 1]
+    others = " Choose another with --launch." if count > 1 else ""
+    remarks.append(
+        f"Arguments from launch {number} of {count} on {launch.target}, in {launch.case}.{others}"
+    )
+    return recorded_arguments(launch.arguments, [*kernel.arg_names, *_OPTIONS])
 
 
 def measure(kernel: Any, target: Target, launch: Config, is_candidate: bool = False) -> Answer:
@@ -153,26 +193,35 @@ def _layers(reference: str) -> list[Any]:
     return layers
 
 
-def _complete(launch: Config, wrappers: Sequence[Any], kernel: Any) -> Config:
+def _complete(chosen: Config, recorded: Config, wrappers: Sequence[Any], kernel: Any) -> Config:
+    """Return a whole launch: what was chosen, then heuristics, then what was recorded."""
     rules = {
         name: rule
         for layer in wrappers
         if isinstance(layer, Heuristics)
         for name, rule in layer.values.items()
+        if name not in chosen
     }
-    required = [param.name for param in kernel.params if not param.has_default]
-    if missing := [name for name in required if name not in launch and name not in rules]:
+    launch = recorded | chosen
+    needed = [
+        param.name for param in kernel.params if param.name in launch or not param.has_default
+    ]
+    if missing := [
+        one for one in needed if launch.get(one, UNKNOWN) is UNKNOWN and one not in rules
+    ]:
         raise UsageError(
             f"{kernel.__name__} needs a value for {', '.join(missing)}. "
             "Give each as --arg NAME=VALUE, such as --arg 'a,b=*fp16' --arg 'stride_*=4096'."
+            + ("" if recorded else " Or take them from a record of `gfxmatrix check`, with --from.")
         )
-    for name in (name for name in rules if name not in launch):
+    for name, rule in rules.items():
         try:
-            launch[name] = rules[name](launch)
-        except Exception as error:
-            message = f"the heuristic for {name} failed ({error!r}). Give it with --arg."
-            raise UsageError(message) from None
-    return launch
+            launch[name] = rule(launch)
+        except Exception as error:  # it may need a real tensor
+            if launch.get(name, UNKNOWN) is UNKNOWN:
+                message = f"the heuristic for {name} failed ({error!r}). Give it with --arg."
+                raise UsageError(message) from None
+    return {name: value for name, value in launch.items() if value is not UNKNOWN}
 
 
 def _plain(value: Any) -> Any:

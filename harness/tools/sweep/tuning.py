@@ -3,7 +3,8 @@
 import difflib
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,44 @@ MAX_BYTES = 16 << 20
 MAX_DEPTH = 32
 
 Config = dict[str, Any]
+
+
+class NoConfigurationsError(UsageError):
+    """A JSON file is about something other than this kernel."""
+
+
+@dataclass
+class Tuning:
+    """The configurations of some tuning files."""
+
+    entries: list[tuple[Path, str, Config]] = field(default_factory=list)
+    """Each configuration, with its file and its place in that file."""
+    ignored: set[str] = field(default_factory=set)
+    passed_over: list[Path] = field(default_factory=list)
+    """Files of a folder that set none of the kernel's parameters."""
+
+
+def read_tunings(paths: Sequence[Path], known: Collection[str]) -> Tuning:
+    """Read tuning files, and the JSON files anywhere in folders."""
+    tuning, done = Tuning(), set()
+    for path in paths:
+        has_any = False
+        for file in sorted(path.rglob("*.[jJ][sS][oO][nN]")) if path.is_dir() else [path]:
+            try:
+                configs, ignored = read_tuning(file, known)
+            except NoConfigurationsError:
+                if file is path:
+                    raise
+                tuning.passed_over.append(file)
+                continue
+            has_any = True
+            if file.resolve() not in done:
+                done.add(file.resolve())
+                tuning.entries += [(file, label, config) for label, config in configs.items()]
+                tuning.ignored.update(ignored)
+        if not has_any:
+            raise UsageError(f"{path} has no JSON file that sets one of the kernel's parameters.")
+    return tuning
 
 
 def read_tuning(path: Path, known: Collection[str]) -> tuple[dict[str, Config], list[str]]:
@@ -44,7 +83,8 @@ def read_tuning(path: Path, known: Collection[str]) -> tuple[dict[str, Config], 
     except RecursionError as error:
         raise UsageError(f"{path}: it is nested more than {MAX_DEPTH} deep.") from error
     if not configs:
-        raise UsageError(f"{path} has no object that sets one of the kernel's parameters.")
+        message = f"{path} has no object that sets one of the kernel's parameters."
+        raise NoConfigurationsError(message)
     return configs, sorted(ignored)
 
 

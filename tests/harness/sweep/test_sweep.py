@@ -1,10 +1,13 @@
 import json
+import sys
 
 import pytest
 import triton
 import triton.language as tl
 
+from gfxmatrix.harness.tools.sweep.arguments import recorded_arguments
 from gfxmatrix.harness.triton import resources as figures_module
+from gfxmatrix.harness.triton.launches import UNKNOWN, described
 from gfxmatrix.harness.triton.nearest import nearest_fit
 from gfxmatrix.harness.triton.resources import Pointer, compiled_figures, figures
 from gfxmatrix.matrix.errors import UsageError
@@ -153,3 +156,47 @@ def test_with_no_kernel_it_answers_for_the_resources_suite(sweep, tmp_path):
 )
 def test_bad_usage(sweep, words, cause):
     assert cause in sweep(*words, "--target=gfx942", exits=2)
+
+
+LAUNCHING = """
+import torch, triton
+from kernels import matmul
+
+blocks = triton.heuristics({"BK": lambda a: a["BM"], "BN": lambda a: a["out"].shape[1]})(matmul)
+if __name__ == "__main__":
+    for dtype in torch.float16, torch.float32:
+        a, b = torch.ones(2, 16, 64, device="cuda", dtype=dtype)
+        blocks[(1,)](a, b, torch.empty(16, 16, device="cuda"), 64, BM=16, num_stages=1)
+"""
+
+
+def test_folders_of_tuning_files_with_the_arguments_of_a_launch(tmp_path, sweep, pytorch):
+    (tmp_path / "ops.py").write_text(LAUNCHING)
+    gfxmatrix(tmp_path, "check", "--target=gfx942", "--", sys.executable, "ops.py", exits=0)
+    (tmp_path / "tuning/deep").mkdir(parents=True)
+    small, large = {"BM": 32}, {"BM": 128, "num_stages": 3}
+    files = {"tuning/a": [small], "tuning/deep/b": [small, large], "tuning/other": {}, "c": [small]}
+    for name, content in files.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(content))
+    words = ["ops.py:blocks", "--target=gfx942", "--from=gfxmatrix-out", "--configs", "tuning"]
+    printed = sweep(*words, "c.json", exits=1)
+    # BK follows each configuration, BN needs the real tensor, and the launch's stages are left.
+    expected = figures(matmul, GFX942, HALF, HALF, SINGLE, 64, BM=32, BN=16, BK=32)
+    assert f"✓ {expected.lds}  " in printed
+    assert "BM=32 (at tuning/a.json 1, tuning/deep/b.json 1, c.json 1)" in printed
+    assert "launch 1 of 2 on gfx942" in printed
+    assert "parameters: tuning/other.json" in printed
+    assert printed.endswith("1 of 2 fit, so it fails\n  tuning/deep/b.json: 1 of 2 fit\n")
+    rows = json.loads(sweep(*words, "--launch=2", "--format=json", exits=1))
+    assert rows[0]["lds"] == 2 * expected.lds
+    assert "the record has 2" in sweep(*words, "--launch=3", exits=2)
+    assert "launched kernel 'fragile'" in sweep("tuned.py:fragile", *words[1:3], exits=2)
+
+
+def test_recorded_arguments_come_back_as_they_were():
+    values = {"a": (1, -2.5, None), "b": tl.constexpr("1"), "c": float("-inf"), "d": tl.bfloat16}
+    values |= {"e": True, "f": softmax, "g": (1, object())}
+    texts = json.loads(json.dumps(described(values)))
+    assert recorded_arguments(texts, list(values)) == values | {"b": "1", "g": UNKNOWN}
+    with pytest.raises(UsageError, match="has g, which the kernel lacks"):
+        recorded_arguments(texts, list("abcdef"))
