@@ -3,6 +3,7 @@
 A library can abort, and it needs a ROCm that the program may be unable to load.
 """
 
+import atexit
 import os
 import subprocess
 import sys
@@ -59,13 +60,13 @@ def _is_installed(library: str) -> bool:
 
 @cache
 def _server_of(process: int) -> subprocess.Popen[bytes]:
-    """Start a server. A forked process needs its own. It ends when its input does."""
+    """Start a server. A forked process needs its own."""
     environment = dict(os.environ)
     # It runs in none of the program's folders, with none of its modules, and without our hooks.
     environment["PYTHONPATH"] = environment["GFXMATRIX_SITE"].partition(os.pathsep)[2]
     for name in ("LD_PRELOAD", "GFXMATRIX_JOURNAL"):
         environment.pop(name, None)
-    return subprocess.Popen(
+    server = subprocess.Popen(
         [sys.executable, "-m", _SERVER, environment.pop("GFXMATRIX_CHECK")],
         env=environment,
         cwd="/",
@@ -73,3 +74,11 @@ def _server_of(process: int) -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     )
+
+    @atexit.register
+    def end() -> None:
+        if os.getpid() == process:
+            # An empty line ends it. Closing its input would not, while a fork holds that too.
+            server.communicate(b"\n")
+
+    return server

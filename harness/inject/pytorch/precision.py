@@ -11,21 +11,23 @@ from typing import Any
 import torch
 
 _NARROW = (torch.float16, torch.bfloat16)
-_ACCUMULATING = re.compile(
+_ROUNDED_ONCE = re.compile(
     r"(nan)?sum|mean|prod|(var|std)(_mean)?|norm|linalg_vector_norm|renorm|trace|v?dot|addr"
     r"|addmv_?|addbmm_?|convolution(_backward)?"
     r"|_(log_)?softmax(_backward_data)?|_logcumsumexp|.*_loss(2d)?(_forward|_backward)?"
     r"|binary_cross_entropy.*|native_(layer|group|batch)_norm(_backward)?|_native_batch_norm_legit"
     r"|_weight_norm_interface(_backward)?|embedding_dense_backward|_embedding_bag.*"
     r"|.*avg_pool.*|_?upsample_.*|grid_sampler_.*|max_pool.*_backward|col2im|glu_backward"
+    r"|_batch_norm_with_update|rsqrt_?|xlogy_?|special_xlog1py|special_entr|logit_?|polygamma"
 )
-_SUMS_ONLY_IF = {"_index_put_impl_": "accumulate"}
+_ADDING = ("add", "add_", "sub", "sub_", "rsub")
 _FP32 = torch.float32
 # The results that are not 16-bit whenever the input is: their type, or the argument that has it.
 _RESULT_TYPES: dict[str, dict[int, Any]] = {
     "native_layer_norm": {1: _FP32, 2: _FP32},
     "native_batch_norm": {1: _FP32, 2: _FP32},
     "_native_batch_norm_legit": {1: _FP32, 2: _FP32},
+    "_batch_norm_with_update": {1: _FP32, 2: _FP32},
     "_weight_norm_interface": {1: _FP32},
     "native_layer_norm_backward": {1: "weight", 2: "weight"},
     "native_batch_norm_backward": {1: "weight", 2: "weight"},
@@ -37,10 +39,10 @@ _RESULT_TYPES: dict[str, dict[int, Any]] = {
 def as_on_a_gpu(operator: Any) -> Callable[..., Any]:
     """Return a function that computes an operator from CPU tensors, given by name."""
     name = operator._opname
-    always_wide = bool(_ACCUMULATING.fullmatch(name))
+    always_wide = bool(_ROUNDED_ONCE.fullmatch(name))
 
     def compute(**values: Any) -> Any:
-        if always_wide or values.get(_SUMS_ONLY_IF.get(name, "")):
+        if always_wide or values.get("accumulate") or (name in _ADDING and _has_number(values)):
             return in_fp32(operator, values)
         if name == "histc" and not values["self"].is_floating_point():
             return _histc_of_integers(values)
@@ -53,6 +55,11 @@ def as_on_a_gpu(operator: Any) -> Callable[..., Any]:
         return in_fp32(operator, values)
 
     return compute
+
+
+def _has_number(values: dict[str, Any]) -> bool:
+    """Tell whether a sum has a plain number in it, which the CPU would first round to 16 bits."""
+    return not all(isinstance(value, torch.Tensor) for value in values.values())
 
 
 def in_fp32(operator: Any, values: dict[str, Any]) -> Any:

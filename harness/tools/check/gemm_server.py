@@ -1,8 +1,9 @@
 """Answers a checked program's questions about GEMMs, each as a case of the `gemm` suite.
 
-inject/libraries.py starts it. Questions and answers are lines of JSON.
+inject/libraries.py starts it. Questions and answers are lines of JSON, and an empty line ends it.
 """
 
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -60,7 +61,8 @@ def main() -> None:
     target = msgspec.json.decode(sys.argv[1], type=Settings).target
     matrix = load_matrix(present=[target])
     matrix.work_limit = int(os.environ.get("GFXMATRIX_WORK_LIMIT", matrix.work_limit))
-    questions = (msgspec.json.decode(line, type=Question) for line in sys.stdin.buffer)
+    lines = itertools.takewhile(bytes.strip, sys.stdin.buffer)
+    questions = (msgspec.json.decode(line, type=Question) for line in lines)
     for answer in answers(questions, matrix, os.environ["GFXMATRIX_DEVICE"].split()[0]):
         sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
         sys.stdout.buffer.flush()

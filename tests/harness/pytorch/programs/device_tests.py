@@ -137,6 +137,12 @@ def test_pass__gradients_are_summed_in_fp32(dtype):
     assert torch.native_layer_norm(source, (8,), None, None, 1e-5)[1].dtype == torch.float32
 
 
+def test_pass__numbers_are_not_rounded_to_16_bits():
+    values = torch.randn(256, device="cuda", dtype=torch.bfloat16)
+    expected = (values.float() * 100.001 - 111.999).bfloat16()
+    assert torch.equal(torch.add(-111.999, values, alpha=100.001), expected)
+
+
 def test_pass__operators_that_only_a_gpu_has():
     matrix = torch.full((2, 2), 17.0, device="cuda", dtype=torch.bfloat16)
     total = ones(2, 2)
