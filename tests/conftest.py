@@ -1,3 +1,5 @@
+import compileall
+import contextlib
 import importlib.util
 import os
 import subprocess
@@ -6,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
 
+from gfxmatrix.cli import main
 from gfxmatrix.matrix.record import read_record
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -15,6 +19,7 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
 GFXMATRIX = [sys.executable, "-m", "gfxmatrix"]
+ONLY_READING = ("accept", "diff", "list", "plan", "report", "targets")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,7 +31,24 @@ def own_cache(pytestconfig, tmp_path_factory):
         patch.setenv("GFXMATRIX_CACHE", str(folder))
         patch.setenv("TRITON_HOME", str(folder))
         patch.delenv("TRITON_CACHE_DIR", raising=False)
+        # The tests already fill the cores, and idle threads of these libraries spin.
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        patch.setenv("OMP_NUM_THREADS", "1")
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode():
+    """Compile gfxmatrix and pytest's plugins once, and not in each of a thousand processes.
+
+    Python does that by itself, except under PYTHONDONTWRITEBYTECODE, which containers often set.
+    """
+    if sys.dont_write_bytecode:
+        for folder in "gfxmatrix", "harness", "matrix", "reports", "suites":
+            compileall.compile_dir(ROOT / folder, quiet=2)
+        writing = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+        start_pytest = [sys.executable, "-m", "pytest", "--noconftest", "--help"]
+        subprocess.run(start_pytest, env=writing, capture_output=True)
 
 
 @pytest.fixture(autouse=True)
@@ -68,9 +90,16 @@ class Ran:
 
 
 def run_in(folder, *arguments, matrix=None, prefix=(), env=None):
-    """`gfxmatrix ARGUMENTS` in a process of its own, with `matrix` as the folder's matrix file."""
+    """`gfxmatrix ARGUMENTS`, with `matrix` as the folder's matrix file.
+
+    It gets a process of its own if it runs anything, or has a prefix or an environment.
+    """
     if matrix is not None:
         (folder / "gfxmatrix.toml").write_text(matrix)
+    if arguments and arguments[0] in ONLY_READING and not prefix and env is None:
+        with contextlib.chdir(folder):
+            ended = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        return Ran(ended.exit_code, ended.output, folder / "gfxmatrix-out")
     done = subprocess.run(
         [*map(str, (*prefix, *GFXMATRIX, *arguments))],
         cwd=folder,

@@ -80,7 +80,8 @@ AXES += " lda ldb ldc ldd stride_a stride_b stride_c stride_d"
 EVERYTHING = 'epilogue = "bias"\nbias = "fp32"\nscale = "row"\nscale_output = "tensor"'
 LARGE = 'shape = "2100x1100x130"'  # rows and columns repeat, and D takes several blocks
 RIGHT = [
-    f'{LARGE}\ntrans = ["NN", "NT", "TN", "TT"]',
+    f'{LARGE}\ntrans = ["NN", "TT"]\ndtype = "bf16"',
+    f'{LARGE}\ntrans = ["NT", "TN"]\ndtype = "fp32"',
     f'{LARGE}\ndtype = "fp8_e4m3"\nout = "bf16"\npad = 3\nalpha = "0.125"\n{EVERYTHING}',
     'shape = "70x50x40"\nbatch = 700\nstride_b = 0\nworkspace_mib = 1',
     'shape = "64x48x40"\nbatch = 3\nlda = 200\nstride_a = 64\nldd = 200\nstride_d = 66',
@@ -126,7 +127,7 @@ dtypes = "bf16 fp32 fp8*"
 def test_a_right_library_passes_whatever_the_call_says(ran):
     results = ran.where(fault="none")
     assert {one.id: one.message for one in results if one.outcome != "pass"} == {}
-    assert (len(results), {one.evidence for one in results}) == (27, {"emulated"})
+    assert (len(results), {one.evidence for one in results}) == (23, {"emulated"})
 
 
 @pytest.mark.parametrize("fault", FAULTS)

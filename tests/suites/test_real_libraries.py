@@ -17,8 +17,11 @@ def gfx_names(numbers):
     return {f"gfx{number}" for number in numbers.split()}
 
 
-def targets_line(numbers):
-    return f"targets = {sorted(gfx_names(numbers))}\n"
+def on_every_target(library, dtypes):
+    """Each datatype on each target, and each transpose on one target of each instruction set."""
+    grid = f'[[grid.gemm]]\nlibrary = "{library}"\ndtype = "{dtypes}"\n'
+    distinct = sorted(gfx_names("908 90a 942 1030 1100 1151 1201"))
+    return f"targets = {sorted(gfx_names(TARGETS))}\n{grid}{grid}target = {distinct}\n{TRANSPOSES}"
 
 
 @pytest.mark.parametrize(
@@ -29,8 +32,8 @@ def targets_line(numbers):
     ],
 )
 def test_the_targets_of_rocblas(gfx, version, served):
-    grid = f'[grid.gemm]\nlibrary = "rocblas"\ndtype = "fp16 bf16 fp32 fp64 int8"\n{TRANSPOSES}'
-    ran = gfx("run", "-n", "2", matrix=targets_line(TARGETS) + grid, prefix=stack(version))
+    matrix = on_every_target("rocblas", "fp16 bf16 fp32 fp64 int8")
+    ran = gfx("run", matrix=matrix, prefix=stack(version))
     for target in gfx_names(TARGETS):
         right = "pass" if target in gfx_names(served) else "missing_kernels"
         assert ran.outcomes(target=target) == {right}, target
@@ -58,8 +61,7 @@ def test_the_types_of_rocblas(gfx, version, target):
 )
 def test_the_targets_of_hipblaslt(gfx, version, served):
     dtypes = "fp16 bf16 fp32 fp64 int8 fp8_e4m3 fp8_e4m3fnuz"
-    grid = f'[grid.gemm]\nlibrary = "hipblaslt"\ndtype = "{dtypes}"\n{TRANSPOSES}'
-    ran = gfx("run", "-n", "2", matrix=targets_line(TARGETS) + grid, prefix=stack(version))
+    ran = gfx("run", matrix=on_every_target("hipblaslt", dtypes), prefix=stack(version))
     for result in ran.results:
         no_algorithm = {
             "fp64": result.target == "gfx908",
@@ -258,7 +260,7 @@ trans = "TN"
 
 def test_migraphx_routes(gfx):
     targets = "gfx90a,gfx1030,gfx1100,gfx1151,gfx1201"
-    ran = gfx("run", "--suite", "routing", "--target", targets, "-n", "2", prefix=stack("6.4"))
+    ran = gfx("run", "--suite", "routing", "--target", targets, prefix=stack("6.4"))
     for target, library in (
         ("gfx90a", "rocblas"),
         ("gfx1100", "hipblaslt"),

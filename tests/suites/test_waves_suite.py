@@ -75,11 +75,14 @@ def test_a_shuffle_that_forgets_rdnas_halves_is_caught_only_in_a_wave_of_64(tmp_
     planted = shutil.copytree(suite, tmp_path / "planted")
     header = planted / "wave.h"
     header.write_text(header.read_text().replace("kShuffleReach = 32", "kShuffleReach = 64"))
+    source = planted / "kernels.hip"  # the other kernels would take seconds to compile
+    definitions = source.read_text().partition("\nKERNELS(wave_size")[0]
+    source.write_text(f"{definitions}\nROW_KERNELS(shuffle_reduce)\n")
     (tmp_path / "planted_waves.py").write_text(
         "def test_planted(case, gpu):\n"
         "    import pathlib\n"
         "    from gfxmatrix.suites.waves import checks, trial\n"
-        f"    trial._SOURCE = pathlib.Path({str(planted / 'kernels.hip')!r})\n"
+        f"    trial._SOURCE = pathlib.Path({str(source)!r})\n"
         "    checks.run_case(case, gpu)\n"
     )
     matrix = """
