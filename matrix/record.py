@@ -31,7 +31,7 @@ class Header(msgspec.Struct, kw_only=True, omit_defaults=True):
     host: str = ""
     commit: str = ""
     edits: str = ""
-    """A digest of the changes to tracked files that are not committed, if there are any."""
+    """A digest of the changes to the code that are not committed, if there are any."""
     job: str = ""
     """The name of the planned CI job that this run is."""
     versions: dict[str, str] = {}

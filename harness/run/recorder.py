@@ -21,12 +21,14 @@ from gfxmatrix.matrix.results import Result, exit_code
 from gfxmatrix.matrix.targets import known_targets
 from gfxmatrix.reports.formats.unfinished import mark_unfinished
 
+from ..common.inputs import digest_of
 from ..common.redaction import Redactor
 from ..common.variables import worth_recording
 from ..hardware.placement import Placement
 
 _PACKAGES = ("gfxmatrix", "triton", "torch", "numpy", "ziglang")
 _OTHER_NAMES = {"triton": ("pytorch-triton-rocm", "triton-rocm")}
+_SOURCES = (".py", ".hip", ".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp")
 _MOST_NATIVE = 6000
 _FREE_TEXT = (
     *("message", "native", "reproduce", "details", "bench", "kernel", "library_path"),
@@ -46,8 +48,7 @@ def make_header(
     header.host = platform.node()
     commit = _git("rev-parse", "--verify", "-q", "HEAD").decode().strip()
     header.commit = commit or os.environ.get("GITHUB_SHA", "")
-    if commit and (edits := _git("diff-index", "--patch", "HEAD")):
-        header.edits = hashlib.sha256(edits).hexdigest()[:12]
+    header.edits = _edits() if commit else ""
     header.versions = {"python": platform.python_version()}
     for name in _PACKAGES:
         if version := _version(name):
@@ -68,6 +69,17 @@ def _version(package: str) -> str:
             for found in metadata.distributions(name=name, path=[folder]):
                 return found.version
     return ""
+
+
+def _edits() -> str:
+    """Return a digest of the changes that are not committed, or "" if there are none."""
+    edits = _git("diff-index", "--patch", "HEAD")
+    # Other new files are mostly the output of earlier runs.
+    new = _git("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+    for name in os.fsdecode(new).split("\0"):
+        if name.endswith(_SOURCES):
+            edits += digest_of(name).encode()
+    return hashlib.sha256(edits).hexdigest()[:12] if edits else ""
 
 
 def _git(*words: str) -> bytes:

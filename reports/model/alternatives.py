@@ -32,8 +32,8 @@ class Alternative:
     """How it differs from what failed, such as "rocblas" or "trans TN"."""
     covers: int
     """How many of the failing cases passed in this form. 0 if only others of their kind ran."""
-    misses: int = 0
-    """How many of them fail in this form too, and count against its cell."""
+    covers_most: bool = False
+    """Most of them were asked in this form, and none failed that counts against its cell."""
     caveats: tuple[str, ...] = ()
     """What a reader should know before they switch, such as "falls back"."""
 
@@ -98,8 +98,9 @@ class _Search:
             same = self._same_problems(other)
             if worked := [entry for entry in same if _gave(entry, outcomes)]:
                 counted = [entry for entry in same if entry.result.id not in self._nowhere]
-                words, misses = _difference(self._key, other), len(counted) - len(worked)
-                yield Alternative(other, words, len(worked), misses, self._caveats(worked, other))
+                most = len(counted) == len(worked) and 2 * len(same) > len(self._failing)
+                words, caveats = _difference(self._key, other), self._caveats(worked, other)
+                yield Alternative(other, words, len(worked), most, caveats)
 
     def tried_by_the_case(self) -> Iterator[Alternative]:
         """Yield the libraries that a failing case tried for itself, as the routing suite's do."""
@@ -107,7 +108,12 @@ class _Search:
             str(r.details["served_by"]) for r in self._failing if "served_by" in r.details
         )
         for library, covers in served.items():
-            yield Alternative(self._key._replace(library=library), library, covers)
+            other = self._key._replace(library=library)
+            # The library's own cell may know better, as after an upgrade.
+            results = (entry.current for entry in self._column.get(other, {}).values())
+            outcomes = {result.outcome for result in results if result.answered}
+            if not outcomes or outcomes & WORKING:
+                yield Alternative(other, library, covers)
 
     def similar_cells(self) -> Iterator[Alternative]:
         """Yield the cells that were asked none of the failing problems, and still help.

@@ -86,6 +86,12 @@ def commit_changes(before: Answer, after: Answer) -> list[str]:
     return _differences(old, new)
 
 
+def is_same_code(before: Answer, after: Answer) -> bool:
+    """Return whether the commit is the same. Without one, a user's code may have changed unseen."""
+    is_known = after.header.commit or after.files or after.result.suite not in OWN_SUITES
+    return bool(is_known) and not commit_changes(before, after)
+
+
 def everything_changed(before: Answer, after: Answer) -> list[str]:
     """List every recorded difference between the settings of two answers."""
     old, new = (
@@ -99,7 +105,8 @@ def changes_at_break(before: Answer, after: Answer) -> list[str]:
     """List what changed as a case stopped working, with what is too common to list each night."""
     old, new = before.result, after.result
     changes = everything_changed(before, after)
-    changes += _differences({"library": old.library_path}, {"library": new.library_path})
+    if not version_changes(old, new):
+        changes += _differences({"library": old.library_path}, {"library": new.library_path})
     if on_hardware(old) and on_hardware(new):
         changes += _differences({"GPU": old.device}, {"GPU": new.device})
     elif old.evidence.is_weaker_than(new.evidence) and not on_hardware(new):

@@ -192,7 +192,7 @@ class Cell:
         """Name an alternative, with whatever makes it less than a plain replacement."""
         failures, covers = len(self._failures), alternative.covers
         # Where nothing works, the reader wants a library, and each case need not be matched.
-        is_enough = 2 * covers > failures and not (self._passes or alternative.misses)
+        is_enough = alternative.covers_most and not self._passes
         caveats = list(alternative.caveats)
         if covers not in (0, failures) and not is_enough:
             caveats.insert(0, f"for {covers:,} of {failures:,}")

@@ -82,7 +82,9 @@ def _refuses_two_flavours(result: Result) -> bool:
 
 def name_of_test(result: Result) -> str:
     """Return the name of the user's own test or command, or "" for a case of a suite."""
-    return str(result.params.get("test") or result.params.get("command") or "")
+    name = str(result.params.get("test") or result.params.get("command") or "")
+    # Two test programs can each have a test of one name.
+    return f"{program}: {name}" if name and (program := result.params.get("program")) else name
 
 
 def cause_key(result: Result) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from gfxmatrix.matrix.outcomes import UNANSWERED
 from gfxmatrix.matrix.record import Header
 from gfxmatrix.matrix.results import Result, falls_short
 
-from .builds import changes_at_break, commit_changes, same_builds, setting_changes
+from .builds import changes_at_break, commit_changes, is_same_code, same_builds, setting_changes
 from .entries import HISTORY_NIGHTS, Break, Entry, Run, answer_of
 from .nights import workflow_run
 from .states import is_plain_pass, is_unexpected, is_unproven_fix, on_hardware, severity, works
@@ -56,10 +56,10 @@ def _merged(runs: Sequence[Run], old: Entry, new: Entry) -> Entry:
         same_setting = not (is_explained or setting_changes(then, now))
         if same_setting and works(new.result) and not works(last.result):
             recoveries += (night,)
-        is_same = same_setting and not commit_changes(then, now)
-        if is_same:
+        if same_setting and is_same_code(then, now):
             flips += (night,) * (2 if same_night else 1)
         # Within a workflow run, only the same job run again takes back a failure.
+        is_same = same_setting and not commit_changes(then, now)
         is_retry = is_same and _is_new_attempt(then.header, now.header)
         in_workflow = same_night and workflow_run(now.header)
         if in_workflow and not is_retry and is_worse(last.result, new.result):

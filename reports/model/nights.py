@@ -169,5 +169,8 @@ def _continues(night: list[Source], asked: set[int], commands: set[str], source:
         return True
     if asked.isdisjoint(source.cases):
         return not workflow_run(first)
+    repeated = len(asked.intersection(source.cases))
+    if len(asked) < 2 * repeated and repeated < len(source.cases):
+        return False  # it asks for most of them again, and for others: the matrix has changed
     # If the same command asks for fewer cases, the others were taken out of the matrix.
     return not (command and command == first.command)

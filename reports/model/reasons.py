@@ -26,13 +26,14 @@ def why_nothing_works(
     elif status is Status.NOT_IN_BUILD:
         # The records cannot tell whether other builds have them.
         reason = f"no kernels in ROCm from {listed(builds)}" if builds else "no kernels"
+    elif lack.instructions and key.target not in lack.done_without:
+        elsewhere = f" as on {listed(lack.done_without, 1)}" if lack.done_without else ""
+        reason = f"no {lack.instructions} instructions, and no fallback{elsewhere}"
     else:
         reason = outcome_words(failures)
     routes = {str(result.details.get("routed_to", key.library)) for result in failures}
     if key.library not in routes:
         reason = f"sent to {listed(sorted(routes))}: {reason}"
-    if status is Status.UNSUPPORTED and lack.done_without and key.target not in lack.done_without:
-        reason += f". No fallback here, unlike {listed(lack.done_without, 1)}"
     return reason
 
 

@@ -45,10 +45,12 @@ class Lack(NamedTuple):
     """Such as "OCP fp8"."""
     done_without: tuple[str, ...] = ()
     """The targets on which the records show the same work being done without them."""
+    may_fall_back: bool = False
+    """An expectation says that the library could work without them."""
 
     @property
     def is_to_blame(self) -> bool:
-        return bool(self.instructions) and not self.done_without
+        return bool(self.instructions) and not (self.done_without or self.may_fall_back)
 
 
 def lacks_of(cells: Cells, targets: TargetTable) -> dict[CellKey, Lack]:
@@ -73,7 +75,11 @@ def lacks_of(cells: Cells, targets: TargetTable) -> dict[CellKey, Lack]:
         found = working.get((instructions, key.dtype, key.library), set())
         if (instructions, key.dtype, key.target) in passing:
             found = found | {key.target}
-        lacks[key] = Lack(instructions, tuple(sorted(found, key=target_order)))
+        rules = (entry.result.expected for entry in cells[key].values())
+        may_fall_back = bool(instructions) and any(
+            rule and Outcome.FALLBACK in rule.outcomes for rule in rules
+        )
+        lacks[key] = Lack(instructions, tuple(sorted(found, key=target_order)), may_fall_back)
     return lacks
 
 

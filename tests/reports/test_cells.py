@@ -96,6 +96,13 @@ def test_with_one_gpu_only_a_rule_for_every_gpu_can_say_so(every_target, state):
         (result("no_solution"), "unsupported", "no solution"),
         (result("fallback"), "falls_back", ""),
         (
+            result(
+                "no_solution", dtype="tf32", expected=Expected(("fallback", "no_solution"), "r")
+            ),
+            "unsupported",
+            "no tf32 instructions, and no fallback",
+        ),
+        (
             result("missing_kernels", expected=expected("missing_kernels"), **DEBIAN),
             "not_in_build",
             "known: a known reason",
@@ -240,6 +247,26 @@ def test_an_alternative_comes_with_what_speaks_against_it():
     )
 
 
+def test_what_every_gpu_refuses_is_no_gap_in_an_alternative():
+    old = [
+        result("missing_kernels", "gfx942", stack="a", params={"compute": c})
+        for c in ("fp32", "bf16")
+    ]
+    rule = expected("not_implemented", every_target=True)
+    new = [
+        result("pass", "gfx942", stack="b", params={"compute": "fp32"}, hardware=True),
+        result("not_implemented", "gfx942", stack="b", params={"compute": "bf16"}, expected=rule),
+    ]
+    assert cells(record(*old, *new))["gfx942/rocblas/fp16/a"].instead == "b"
+
+
+def test_tests_of_one_name_in_two_programs_are_told_apart():
+    tests = [
+        result("failed", suite="check", params={"program": one, "test": "A.b"}) for one in "xy"
+    ]
+    assert by_cause(tests)[0].tests == ["x: A.b", "y: A.b"]
+
+
 def test_the_best_kind_of_alternative_hides_the_rest():
     weaker = gemm("fallback", "triton"), gemm("pass", "migraphx", suite="routing")
     assert instead(record(gemm("no_solution"), gemm("pass", "rocblas"), *weaker)) == "rocblas"
@@ -249,6 +276,8 @@ def test_a_library_that_the_case_tried_for_itself_is_an_alternative():
     route = {"routed_to": "rocblas", "served_by": "hipblaslt"}
     cell = only_cell(report(record(gemm("not_implemented", "migraphx", details=route))))
     assert cell.instead == "hipblaslt"
+    run = record(gemm("not_implemented", "migraphx", details=route), gemm("missing_kernels"))
+    assert cells(run)["gfx942/migraphx/fp8_e4m3"].instead == ""
 
 
 @pytest.mark.parametrize(
@@ -257,7 +286,7 @@ def test_a_library_that_the_case_tried_for_itself_is_an_alternative():
         (
             result("fallback", "gfx1100", dtype="tf32"),
             "unsupported",
-            "no solution. No fallback here, unlike gfx1100",
+            "no tf32 instructions, and no fallback as on gfx1100",
         ),
         (result("pass", "gfx1151", dtype="tf32", stack="new"), "unsupported", "no solution"),
         (result("pass", "gfx1151", "triton", "tf32"), "unsupported", "no solution"),

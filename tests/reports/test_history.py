@@ -136,6 +136,13 @@ def test_a_failure_that_the_user_mends_without_a_commit_is_fixed_and_not_flaky(
     assert bool(report(night, again).flaky) == is_flaky
 
 
+@pytest.mark.parametrize(("commit", "is_flaky"), [("", False), ("5f3a", True)])
+def test_a_checked_program_outside_git_may_have_been_mended(commit, is_flaky):
+    night = record(result("failed", suite="check"), result(), commit=commit)
+    again = record(result(suite="check"), day=0.1, commit=commit, command="check --test=a")
+    assert bool(report(night, again).flaky) == is_flaky
+
+
 def test_wrong_numbers_that_are_no_longer_checked_are_not_fixed(tmp_path):
     wrong, unchecked = result("wrong_result", evidence=Evidence.EMULATED), result()
     made = nightly(wrong, unchecked, wrong, unchecked)
@@ -179,6 +186,16 @@ def test_repeating_a_part_keeps_the_nights_findings(command, day):
 def test_repeating_a_case_twice_keeps_them_too():
     repeats = [record(result("crash"), day=day, command="pytest a.py::b") for day in (1.1, 3, 4)]
     assert report(*two_regressions(), *repeats).verdict == "2 cases regressed"
+
+
+def test_an_upgrade_on_the_same_day_is_news_though_its_matrix_differs_a_little():
+    def run(outcome, extra, day):
+        cases = [result(outcome, dtype=dtype) for dtype in ("fp16", "bf16")]
+        return record(*cases, result(library=extra), day=day, command=f"run --library {extra}")
+
+    made = report(run("pass", "migraphx", 0), run("missing_kernels", "hipsparselt", 0.1))
+    assert made.verdict == "2 cases regressed"
+    assert [cell.key.library for cell in made.table.cells.values() if cell.stale] == ["migraphx"]
 
 
 def test_a_job_of_single_cases_still_has_nights():
