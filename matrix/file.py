@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from . import schema
@@ -14,10 +15,11 @@ from .gemm_layouts import GEMM
 from .gemm_logs.files import Log
 from .grids import Grid, read_grid, read_grids
 from .matching import Match, read_match
+from .products import as_products
 from .schema import MatrixFile, Table, as_list, convert, located, words
 from .selectors import select
 from .target_id import TargetId
-from .targets import Target, known_targets
+from .targets import Target, TargetTable, known_targets
 from .vocabulary import Vocabulary
 
 USUAL_NAME = "gfxmatrix.toml"
@@ -33,6 +35,8 @@ class Matrix:
     targets: list[TargetId] = field(default_factory=list)
     selectors: tuple[str, ...] = ()
     """The `targets` of the user's file, as they were typed."""
+    asked: tuple[str, ...] = ()
+    """The same from the command line."""
     named_libraries: set[str] = field(default_factory=set)
     """The libraries that the user's file names. It is a fault if one of them is not installed."""
     suites: list[str] | None = None
@@ -53,6 +57,11 @@ class Matrix:
     runners: dict[str, list[str]] = field(default_factory=dict)
     """The labels of the self-hosted runner, for each processor that has one."""
     plan: schema.PlanSettings = field(default_factory=schema.PlanSettings)
+
+    @cached_property
+    def virtual_devices(self) -> TargetTable:
+        """Each target as the virtual device shows it: the product that was named, if one was."""
+        return as_products(self.vocabulary.table, (*self.asked, *self.selectors))
 
 
 def load_matrix(path: Path | None = None, present: Iterable[Target] = ()) -> Matrix:

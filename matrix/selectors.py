@@ -50,9 +50,14 @@ def select(selectors: str | Iterable[str], table: TargetTable | None = None) -> 
     return kept
 
 
+def keys_named(selectors: Iterable[str], table: TargetTable) -> list[str]:
+    """Return the `name_key` of each name in the selectors, in order."""
+    return [name_key(word.partition(":")[0]) for word in _words(",".join(selectors).lower(), table)]
+
+
 def products_named(selectors: Iterable[str], table: TargetTable) -> dict[str, list[str]]:
     """Return, for each target, the products that the selectors name, such as MI300X."""
-    keys = {name_key(word.partition(":")[0]) for word in _words(",".join(selectors).lower(), table)}
+    keys = set(keys_named(selectors, table))
     named = {
         target.name: [product for product in target.products if keys & product_keys(product)]
         for target in table

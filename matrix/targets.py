@@ -93,18 +93,20 @@ def name_of_kfd_version(version: int) -> str:
 @cache
 def known_targets() -> TargetTable:
     return TargetTable(
-        msgspec.convert(_rows("targets.csv"), list[Target], strict=False),
-        msgspec.convert(_rows("generic_targets.csv"), list[Processor]),
+        msgspec.convert(read_rows("targets.csv"), list[Target], strict=False),
+        msgspec.convert(read_rows("generic_targets.csv"), list[Processor]),
     )
 
 
-def _rows(file_name: str) -> list[dict[str, Any]]:
+def read_rows(file_name: str) -> list[dict[str, Any]]:
+    """Return the rows of one of our tables, without their empty cells."""
+
     def value(column: str, text: str) -> object:
         if column == "wave_sizes":
             return [int(size) for size in text.split(";")]
         if column in ("aliases", "products", "unverified"):
             return text.split(";")
-        if column == "elf_mach":
+        if column in ("elf_mach", "pci_device", "pci_revision"):
             return int(text, 16)
         return {"yes": True, "no": False}.get(text, text)
 

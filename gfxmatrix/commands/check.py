@@ -57,6 +57,7 @@ def command(
     from gfxmatrix.matrix.expansion import Selection, selected_stacks, selected_targets
 
     loaded, selection = load_local_matrix(matrix), Selection(targets=selectors, stacks=stacks)
+    loaded.asked = selectors
     given = [f"--{k}={v}" for k, v in {"matrix": matrix, "timeout": timeout}.items() if v]
     check = Check(words, device, timeout or loaded.timeout, flags, first_fit, test, given)
     cases, placements, has_launcher = [], {}, False

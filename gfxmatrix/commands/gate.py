@@ -43,7 +43,7 @@ def command(
     if bool(expect) == bool(expect_library):
         raise UsageError("give either --expect or --expect-library.")
     loaded = load_local_matrix(matrix)
-    table = loaded.vocabulary.table
+    table, loaded.asked = loaded.vocabulary.table, selectors
     targets = select(selectors or "all", table)
     devices = device_ids(targets)
     if expect_library:
@@ -56,7 +56,7 @@ def command(
     if reference:
         from gfxmatrix.harness.tools.gate import ask
 
-        answers = ask(reference, targets, table, bare, loaded.timeout)
+        answers = ask(reference, targets, loaded.virtual_devices, bare, loaded.timeout)
     else:
         ids = parse_list(listed or "", table)
         answers = {device: accepts(ids, device) for device in devices}

@@ -101,13 +101,15 @@ def _sweep_kernel(
     from gfxmatrix.harness.tools.sweep.sweeping import sweep_kernel
     from gfxmatrix.matrix.selectors import select
 
-    table = matrix.vocabulary.table
+    matrix.asked = selectors
+    table = matrix.virtual_devices
     targets = select(selectors, table) if selectors else matrix.targets
     processes = -(-cores() // len(targets))
     replies = on_each_device(
         lambda target: sweep_kernel(request, table[str(target)], processes, matrix.timeout),
         targets,
         table,
+        executes=False,
     )
     sweeps = {}
     for target, reply in zip(targets, replies, strict=True):

@@ -16,6 +16,11 @@ _LEAST_FREE_SHARE, _LEAST_FREE_BYTES = 0.5, 16 << 30
 def find_problem(ending: Ending, setup: Setup, gpu: Gpu | None) -> tuple[str, str] | None:
     """Return the cause and the message of what the probe found wrong, if it found anything."""
     facts = ending.fields.get("details", {})
+    if facts.get("is_virtual"):
+        return "no_device", (
+            "this is gfxmatrix's virtual device, not a GPU. Do not start a run on hardware from "
+            "inside `gfxmatrix check`."
+        )
     if facts.get("has_runtime") is False:
         return "no_runtime", "there is no libamdhip64.so. Install ROCm, or set ROCM_PATH."
     # An override that names the GPU's real target changes nothing.

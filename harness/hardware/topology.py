@@ -10,6 +10,7 @@ from pathlib import Path
 from gfxmatrix.matrix.targets import Target, known_targets, name_of_kfd_version
 
 from ..common.failures import RunnerFaultError
+from ..virtual.discovery.system import VARIABLE as VIRTUAL_SYSTEM
 
 ROCR_MASK = "ROCR_VISIBLE_DEVICES"
 HIP_MASKS = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
@@ -46,6 +47,11 @@ def system_path(path: str) -> Path:
     return Path(os.environ.get("GFXMATRIX_SYSROOT", "/"), path)
 
 
+def is_on_a_virtual_device() -> bool:
+    """Tell whether `check` started this process, so that its driver and runtime are our own."""
+    return VIRTUAL_SYSTEM in os.environ
+
+
 def listed_gpus() -> list[Gpu]:
     nodes = _nodes().items()
     return [_gpu(node, facts) for node, facts in nodes if facts and facts.get("simd_count")]
@@ -69,6 +75,8 @@ def is_forbidden(gpu: Gpu) -> bool:
 
 def _nodes() -> dict[int, dict[str, int] | None]:
     """Return the properties of each CPU and GPU, or None where we may not read them."""
+    if is_on_a_virtual_device():
+        return {}
     paths = system_path("sys/class/kfd/kfd/topology/nodes").glob("[0-9]*/properties")
     nodes: dict[int, dict[str, int] | None] = {}
     for number, path in sorted((int(path.parent.name), path) for path in paths):

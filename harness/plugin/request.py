@@ -95,6 +95,7 @@ class Request:
     def matrix(self) -> Matrix:
         given = self.options.gfx_matrix
         matrix = load_matrix(Path(given) if given else None, unlisted_targets())
+        matrix.asked = tuple(self.selection.targets)
         if self.options.gfx_job and self.device == "virtual":
             expect_the_default_builds_gaps(matrix)
         matrix.readings = _SharedLogs.of(self.config).readings

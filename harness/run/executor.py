@@ -111,7 +111,7 @@ class Executor:
             )
         if (seat := self._seats[key]) is not self._seat:
             self.close()
-            self._seat, target = seat, self._matrix.vocabulary.table[case.target]
+            self._seat, target = seat, self._matrix.virtual_devices[case.target]
             answers = AnswerCache(target, seat.stack, self._fresh, self._matrix.work_limit)
             self._answers = answers if seat.placement.virtual else None
         elif self._library not in ("", case.library):

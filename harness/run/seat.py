@@ -85,7 +85,7 @@ class Seat:
 
     def setup(self, gpu: Gpu | None) -> Setup:
         return Setup(
-            self._matrix.vocabulary.table[self.target_id],
+            self._matrix.virtual_devices[self.target_id],
             self.target_id,
             self.placement.virtual,
             self.stack.path,

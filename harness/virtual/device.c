@@ -8,11 +8,11 @@ static Device described;
 static void describe(void) {
   Device *d = &described;
   const char *text = getenv("GFXMATRIX_DEVICE");
-  if (text && sscanf(text, "%63s %d %d %d %d %d %d %d %d %u %u %zu %d %d %127[^\n]", d->target_id,
-                     &d->wave_size, &d->max_threads, &d->lds_bytes, &d->compute_units,
-                     &d->multiprocessors, &d->xcds, &d->kfd_version, &d->hip_version,
-                     &d->elf_mach, &d->generic_mach, &d->memory_bytes, &d->is_integrated,
-                     &d->pci_device_id, d->name) == 15)
+  if (text && sscanf(text, "%63s %d %d %d %d %d %d %d %d %u %u %zu %d %d %d %127[^\n]",
+                     d->target_id, &d->wave_size, &d->max_threads, &d->lds_bytes,
+                     &d->compute_units, &d->multiprocessors, &d->xcds, &d->kfd_version,
+                     &d->hip_version, &d->elf_mach, &d->generic_mach, &d->memory_bytes,
+                     &d->is_integrated, &d->pci_device, &d->pci_revision, d->name) == 16)
     return;
   fputs("gfxmatrix: the virtual HIP runtime was loaded without GFXMATRIX_DEVICE\n", stderr);
   abort();

@@ -4,7 +4,7 @@
 
 enum { USUAL_SECONDS = 1, MOST_SECONDS_BEFORE_MORE_WORK = 10 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t waiting = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
 static _Atomic int running;
 static _Thread_local bool is_its_thread;
@@ -14,10 +14,10 @@ static void *call(void *copy) {
   is_its_thread = true;
   host->function(host->argument);
   free(host);
-  pthread_mutex_lock(&mutex);
+  pthread_mutex_lock(&waiting);
   running--;
   pthread_cond_broadcast(&ended);
-  pthread_mutex_unlock(&mutex);
+  pthread_mutex_unlock(&waiting);
   return NULL;
 }
 
@@ -28,9 +28,9 @@ static bool ends_within(int seconds) {
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
   deadline.tv_sec += seconds;
-  pthread_mutex_lock(&mutex);
-  while (running && !pthread_cond_timedwait(&ended, &mutex, &deadline)) {}
-  pthread_mutex_unlock(&mutex);
+  pthread_mutex_lock(&waiting);
+  while (running && !pthread_cond_timedwait(&ended, &waiting, &deadline)) {}
+  pthread_mutex_unlock(&waiting);
   return !running;
 }
 

@@ -80,7 +80,7 @@ enum { NONE = -1 };
   X(wallClockRate, 10017, NONE, NONE, 100000)                                       \
   X(numberOfXccs, 10018, NONE, NONE, d->xcds)                                       \
   X(maxAvailableVgprsPerThread, 10019, NONE, NONE, registers_of_a_thread())         \
-  X(pciChipId, 10020, NONE, NONE, d->pci_device_id)                                 \
+  X(pciChipId, 10020, NONE, NONE, d->pci_device)                                    \
   X(arch, NONE, 1428, 356, ARCHITECTURE_FLAGS)
 
 /* hipDeviceArch_t: all but funnel shifts, __syncthreads_count, surfaces and dynamic parallelism. */

@@ -35,14 +35,14 @@ typedef struct {
   uint32_t x, y, z;
 } dim3;
 
-/* The GPU that this process sees. environment.py describes it. */
+/* The GPU that this process sees. description.py describes it. */
 typedef struct {
   char target_id[64], name[128];
   int wave_size, max_threads, lds_bytes, compute_units, multiprocessors, xcds;
   int kfd_version, hip_version;
   unsigned elf_mach, generic_mach;
   size_t memory_bytes;
-  int is_integrated, pci_device_id;
+  int is_integrated, pci_device, pci_revision;
 } Device;
 
 /* Figures that do not change results. They are typical, and not the product's. */

@@ -8,6 +8,7 @@ import numpy as np
 from ..common.failures import CaseError
 from ..compiler.toolchain import Toolchain, find_toolchain, using
 from ..hardware.placement import overrides
+from ..hardware.topology import is_on_a_virtual_device
 from ..rocm.hip import api, checked
 from .device import Device
 from .hip_module import HipModule
@@ -19,6 +20,7 @@ _GROUPS, _THREADS = 64, 256
 def probe(gpu: Device) -> None:
     """Check the device, noting each finding at once, so that a hang shows how far it got."""
     gpu.note(details={"override": overrides(), "has_runtime": gpu.runtime is not None})
+    gpu.note(details={"is_virtual": is_on_a_virtual_device() and not gpu.is_virtual})
     if gpu.runtime is None:
         return
     count = checked(api.hipGetDeviceCount)

@@ -154,6 +154,8 @@ def _run_the_one_we_hide() -> None:
 
 if __name__ == "sitecustomize":
     _run_the_one_we_hide()
+    if "GFXMATRIX_STAND_INS" in os.environ:
+        sys.path.insert(0, os.environ["GFXMATRIX_STAND_INS"])
     if "GFXMATRIX_CHECK" in os.environ:
         watch_imports()
         _note_uncaught_errors()
