@@ -61,7 +61,11 @@ class _Display:
     def pytest_runtest_logfinish(self) -> None:
         """Free the reports that passed, which pytest keeps for a summary that nobody asked for."""
         reporter = self._reporter
-        if reporter and self._config.option.durations is None and not reporter.reportchars:
+        if (
+            reporter
+            and self._config.option.durations is None
+            and "p" not in reporter.reportchars.lower()
+        ):
             for category in "", "passed":  # a setup or a teardown that passes has no category
                 reporter.stats.pop(category, None)
 

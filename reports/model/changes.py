@@ -116,6 +116,8 @@ class Change:
 def _outcome(result: Result | None) -> str:
     if result is None:
         return "nothing"
+    if result.answered and not speaks_of_support(result):
+        return f"{result.outcome} ({result.role})"
     return f"{result.outcome} ({result.evidence})" if result.outcome in WORKING else result.outcome
 
 
