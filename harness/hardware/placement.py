@@ -34,22 +34,19 @@ class Placement:
         return platform_of(self.gpus)
 
 
-def place(
-    target_id: str, device: str, stack: Stack | None = None, program: bool = False
-) -> Placement:
+def place(target_id: str, device: str, stack: Stack | None = None) -> Placement:
     """Decide where a target runs, and on which ROCm. This starts no runtime, so it cannot hang.
 
-    `device` is auto, hardware or virtual. `program` says that the work is a user's own command,
-    which we cannot start through the loader that Debian's libraries need.
+    `device` is auto, hardware or virtual.
     """
     stack, processor = stack or Stack(), target_id.partition(":")[0]
     try:
         _check_path(stack)
-        fetched = _named_release(stack, processor, program)
+        fetched = _named_release(stack, processor)
     except RunnerFaultError as fault:
         return Placement("a stack that is missing", fault=fault)
     placement = _choose_device(processor, device, stack)
-    if placement.virtual and not fetched and (fetched := _added_last(stack, processor, program)):
+    if placement.virtual and not fetched and (fetched := _added_last(stack, processor)):
         placement = replace(placement, description=f"{placement.description}, with {fetched.name}")
     return replace(placement, fetched=fetched)
 
@@ -60,12 +57,9 @@ def _check_path(stack: Stack) -> None:
         raise RunnerFaultError("no_stack", message)
 
 
-def _named_release(stack: Stack, processor: str, program: bool) -> FetchedStack | None:
+def _named_release(stack: Stack, processor: str) -> FetchedStack | None:
     if not stack.release:
         return None
-    if program and stack.source == "debian":
-        message = "a command cannot load a release fetched from Debian. Give it another stack."
-        raise RunnerFaultError("no_stack", message)
     fetched = find_fetched(str(stack.release), stack.source)
     if not (fetched and fetched.serves(processor)):
         command = shlex.join(["gfxmatrix", "stack", "add", *stack.add_arguments(processor)])
@@ -74,15 +68,13 @@ def _named_release(stack: Stack, processor: str, program: bool) -> FetchedStack 
     return fetched
 
 
-def _added_last(stack: Stack, processor: str, program: bool) -> FetchedStack | None:
+def _added_last(stack: Stack, processor: str) -> FetchedStack | None:
     """Return the fetched stack that serves when nobody has named an installation.
 
     Never one that was fetched without the target's kernels, which would look like a gap in ROCm.
     """
     named = (stack.path, stack.launcher, stack.python, *map(os.getenv, ROOT_VARIABLES))
-    serving = (
-        one for one in fetched_stacks() if one.serves(processor) and not (program and one.loader)
-    )
+    serving = (one for one in fetched_stacks() if one.serves(processor))
     return None if any(named) else next(serving, None)
 
 

@@ -66,6 +66,8 @@ class Observation:
     notes: Fields = field(default_factory=Fields)
     events: Sequence[Event] = ()
     where: Where = Where.VIRTUAL
+    is_whole_program: bool = False
+    """It is no test. A test may ask for something only to see that a library refuses it."""
 
     def redacted(self, redactor: Redactor) -> "Observation":
         """Return it without secrets. Do this before judging, which cuts and joins text."""

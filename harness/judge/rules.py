@@ -19,6 +19,7 @@ from ..common.messages import Ending, Fields, not_run
 from ..virtual.journal import LAUNCHES, UNEXECUTED, Event, Kind, Refusal
 from .account import fatal_kernel, needs, own_account, own_error
 from .observation import End, Observation, Where
+from .statuses import library_statuses
 from .symbols import demangled
 
 _MOST_MESSAGE = 600
@@ -73,13 +74,31 @@ def _outcome(seen: Observation) -> Ending:
         error = own.message if seen.declared else own_error(seen)
         message = f"{error[: _MOST_MESSAGE // 2]} (after a limit of gfxmatrix: {limit.detail})"
         return not_run(Cause.FAILED_AT_LIMIT, message).with_fields({"our_limit": limit})
-    return own
+    return _with_library_status(seen, own)
+
+
+def _with_library_status(seen: Observation, own: Ending) -> Ending:
+    """Name the library's error behind a failure, which the program may never have looked at."""
+    if own.outcome not in (Outcome.WRONG_RESULT, *_VAGUE) or seen.exception in _MISTAKES:
+        return own
+    statuses = [one for one in library_statuses(seen.events) if one.is_refusal or one.is_last_word]
+    if not statuses:
+        return own
+    status = max(statuses, key=lambda one: (one.is_last_word, one.is_refusal))
+    if not status.is_last_word or own.outcome is Outcome.TIMEOUT:  # other code may have stood in
+        message = f"{own.message[: _MOST_MESSAGE // 2]} (earlier, {status.text})"
+        return replace(own, message=message)
+    outcome = status.outcome if status.is_refusal or own.outcome not in _VAGUE else own.outcome
+    return Ending(outcome, f"{status.text}, and then: {own.message}")
 
 
 def _of_success(seen: Observation, own: Ending) -> Ending:
     if gap := _first(seen.events, Kind.GAP):
         limit = _limit_of(gap)
         return not_run(limit.cause, limit.detail)
+    for status in library_statuses(seen.events, seen.said) if seen.is_whole_program else ():
+        if status.is_refusal and status.is_last_word:
+            return Ending(status.outcome, f"{status.text}, and the program ignored that")
     if seen.where is not Where.COMPILER and not any(one.kind in LAUNCHES for one in seen.events):
         is_taken = any(one.kind is Kind.GEMM and one.name for one in seen.events)  # by a library
         return own if is_taken else not_run(Cause.GPU_UNUSED, "it launched no kernel")

@@ -37,14 +37,12 @@ class Seat:
         stack: Stack,
         report: Callable[[RunnerFaultError], None],
         users_code: bool = False,
-        program: bool = False,
     ) -> None:
         """`report` hears of each fault once, including GPUs that are passed over for others.
 
         `users_code` says that the work may import PyTorch, which loads the ROCm that it came with.
-        `program` says that it is a command of its own, and runs in no worker.
         """
-        self.placement = place(target_id, device, stack, program)
+        self.placement = place(target_id, device, stack)
         fetched = self.placement.fetched
         self._named_path = str(fetched.path) if fetched else stack.path
         self.stack = self._worker_stack = replace(stack, path=self._named_path)

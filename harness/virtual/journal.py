@@ -36,6 +36,8 @@ class Kind(StrEnum):
     # From the hooks in a user's process.
     LAUNCHED = auto()
     """A launch on a real GPU."""
+    STATUS = auto()
+    """A library's function `name` returned the error `detail`."""
     INHERITED = auto()
     """A RECORDED launch of an earlier test, made by a fixture that this test shares."""
     IMPORTED = auto()

@@ -31,7 +31,7 @@ class HipModule:
         except CompilerMissing as error:
             raise not_installed("a HIP compiler", str(error)) from error
         except CompileError as error:
-            raise _explained(error, target) from error
+            raise explain_compile_error(error, target) from error
         # HIP keeps the pointer, and reads the code object again when it first needs a kernel.
         self._code_object = code.read_bytes()
         self._handle = checked(api.hipModuleLoadData, self._code_object)
@@ -46,7 +46,7 @@ class HipModule:
         checked(api.hipModuleLaunchKernel, function, *shape, lds, None, pointers.ctypes.data, None)
 
 
-def _explained(error: CompileError, target: str) -> CaseError:
+def explain_compile_error(error: CompileError, target: str) -> CaseError:
     """Blame the source, unless this compiler cannot build anything for the target."""
     outcome, message, fields = error.explained()
     toolchain = find_toolchain()

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Container, Mapping
 from typing import NamedTuple
 
-from gfxmatrix.matrix.outcomes import WORKING, Cause, Outcome, Verdict
+from gfxmatrix.matrix.outcomes import WORKING, Cause, Evidence, Outcome, Verdict
 from gfxmatrix.matrix.results import Result, falls_short
 from gfxmatrix.matrix.selectors import CAPABILITIES
 from gfxmatrix.matrix.targets import TargetTable
+from gfxmatrix.matrix.vocabulary import OWN_PROGRAM
 
 from .entries import Entry
 from .states import (
@@ -160,9 +161,16 @@ def status_of(entries: Collection[Entry], nowhere: Container[str], lack: Lack) -
         return Status.NOT_INSTALLED
     if not outcomes or any(map(falls_short, gaps)):
         return Status.UNKNOWN
+    if outcomes <= WORKING and all(_is_unchecked(one) for one in results if one.answered):
+        return Status.UNKNOWN
     if outcomes <= WORKING:
         return Status.FALLS_BACK if Outcome.FALLBACK in outcomes else Status.SUPPORTED
     return _why_nothing_works([result for result in results if result.answered], lack)
+
+
+def _is_unchecked(result: Result) -> bool:
+    """Return whether a user's program passed although its kernels were not executed."""
+    return result.suite == OWN_PROGRAM and result.evidence is Evidence.DISPATCHED
 
 
 def _why_nothing_works(results: Collection[Result], lack: Lack) -> Status:

@@ -148,7 +148,6 @@ def test_debians_packages(gfx, mirror, own_cache):
     ran = gfx("check", "--", "sh", "-c", 'echo "path: $LD_LIBRARY_PATH"', matrix=matrix)
     assert "path: /" in ran.output
     assert "stacks/debian" not in ran.output
-    assert place("gfx950", "auto", Stack(release="6.4"), program=True).fault.cause == "no_stack"
 
     # A package that is not the one that was signed for is refused, unless we do not need it.
     package = next(mirror.glob("experimental/librocblas*"))

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
+from ..preloads.build import preloading
+from ..preloads.supervision import RELAY_VARIABLE
 from ..protocol import IN_A_TEST
-from .build import FOLDER_VARIABLE, RELAY, preloading
 
 _POLL_SECONDS = 0.05
 _KEPT_OUTPUT_BYTES = 1 << 20
@@ -54,7 +55,7 @@ class Child:
         self._socket, theirs = socket.socketpair()
         theirs.set_inheritable(True)
         environment = dict(program.environment)
-        environment |= preloading(Path(environment[FOLDER_VARIABLE], RELAY), environment)
+        environment |= preloading(Path(environment[RELAY_VARIABLE]), environment)
         environment["GFXMATRIX_RELAY"] = f"{theirs.fileno()} {is_ctest:d}"
         with theirs:
             self.process = subprocess.Popen(

@@ -25,6 +25,9 @@ class Deadline:
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
+        self.restart()
+
+    def restart(self) -> None:
         self._start = self._progress = time.monotonic()
 
     def note_progress(self) -> None:

@@ -7,10 +7,12 @@ import msgspec
 
 from ...judge.account import kernel_failures
 from ...judge.observation import Observation, Where
+from ...judge.statuses import library_statuses
 from ...judge.symbols import demangled
 from ...virtual.journal import LAUNCHES, Kind
 
 _MOST_ERROR = 2000
+_MOST_STATUSES = 10
 _NOT_CHECKED = {
     Kind.RECORDED: "These kernels were launched but not executed",
     Kind.CANDIDATE: "Autotuning kept the numbers of one candidate, and a GPU may choose another",
@@ -33,6 +35,7 @@ def details_of(seen: Observation) -> dict[str, Any]:
             for one in dict.fromkeys(one for one in seen.events if one.kind is Kind.ARGUMENTS)
         ],
         "gemms": list(dict.fromkeys(one.detail for one in seen.events if one.kind is Kind.GEMM)),
+        "library_errors": [one.text for one in library_statuses(seen.events)[:_MOST_STATUSES]],
         "not_checked": _not_checked(seen) if seen.where is Where.VIRTUAL else {},
     }
     return {key: value for key, value in details.items() if value}

@@ -18,6 +18,7 @@ _MOST_NAMES = 6
 def findings(results: Sequence[Result]) -> Iterator[str]:
     """Yield the lines."""
     yield from _failed_kernels(results)
+    yield from _ignored_errors(results)
     yield from _not_checked(results)
 
 
@@ -44,6 +45,18 @@ def _failed_kernels(results: Sequence[Result]) -> Iterator[str]:
             yield f"    nearest that fits: {failure.nearest}"
     if len(targets) > MOST_KERNELS:
         yield f"  and {len(targets) - MOST_KERNELS} more, in the record"
+
+
+def _ignored_errors(results: Sequence[Result]) -> Iterator[str]:
+    """Yield the libraries' errors in programs that passed. A test may have asked for its own."""
+    targets: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for result in results:
+        if result.outcome in WORKING and "test" not in result.params:
+            for error in result.details.get("library_errors", ()):
+                targets[error][result.target] = None
+    if targets:
+        yield from ("", "Calls that failed (the program went on, and passed)")
+    yield from (f"  {error} on {', '.join(names)}" for error, names in targets.items())
 
 
 def _not_checked(results: Sequence[Result]) -> Iterator[str]:

@@ -82,6 +82,12 @@ class Follower:
                 test.overdue, test.deadline = end, Deadline(self._seconds)
                 yield journal, test.pid, end
 
+    def restart_clocks(self) -> None:
+        """Count no time so far, because the command is waiting for another target's."""
+        tests = (test.deadline for test in self._running.values())
+        for deadline in self._deadline, *self._start_ups.values(), *tests:
+            deadline.restart()
+
     def overdue_command(self, now: float) -> TestEnd | None:
         deadlines = self._deadline, *self._start_ups.values()
         ends = [deadline.missed(now) for deadline in deadlines]

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from gfxmatrix.matrix.cases import Case, make_case
 from gfxmatrix.matrix.dtypes import NO_DTYPE
@@ -13,7 +14,7 @@ from gfxmatrix.matrix.vocabulary import OWN_PROGRAM
 
 from ...common.redaction import Redactor
 
-SOURCE_SUFFIXES = (".hip", ".cu", ".cpp")
+SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c")
 _LONGEST_NAME = 120
 
 
@@ -22,7 +23,7 @@ class Check:
     """A user's program, and how to run it."""
 
     words: Sequence[str]
-    """A command, or a source file and the program's arguments."""
+    """A command, or source files and the program's arguments, perhaps with `--` between."""
     device: str
     timeout: float
     flags: Sequence[str] = ()
@@ -31,9 +32,15 @@ class Check:
     other_options: Sequence[str] = ()
     """Further options that a command must have to repeat a case."""
 
+    @cached_property
+    def sources(self) -> list[str]:
+        return list(takewhile(lambda word: word.endswith(SOURCE_SUFFIXES), self.words))
+
     @property
-    def is_source(self) -> bool:
-        return self.words[0].endswith(SOURCE_SUFFIXES)
+    def arguments(self) -> Sequence[str]:
+        """The command, or the arguments of the program that is built."""
+        rest = self.words[len(self.sources) :]
+        return rest[1:] if self.sources and rest and rest[0] == "--" else rest
 
     @property
     def is_pytest(self) -> bool:
@@ -45,11 +52,11 @@ class Check:
         return Redactor(os.environ, [*self.flags, *self.words])
 
     def case(self, target: str, stack: str) -> Case:
-        first = self.words[0] if self.is_source else os.path.basename(self.words[0])
+        first = self.words[0] if self.sources else os.path.basename(self.words[0])
         name = self.redactor.name(shlex.join([first, *self.words[1:]]), distinct=False)
         if len(name) > _LONGEST_NAME:
             name = f"{name[:_LONGEST_NAME]}~{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-        library = "hip" if self.is_source else "pytest" if self.is_pytest else "command"
+        library = "hip" if self.sources else "pytest" if self.is_pytest else "command"
         params = {"command": name}
         if self.only_test:  # or its one test would pass for the whole command's plan
             params["only"] = self.redactor.name(self.only_test)

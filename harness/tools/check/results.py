@@ -1,6 +1,6 @@
 """The results of a command's tests on one target, on their way to the record."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from gfxmatrix.matrix.cases import Case, make_case
 from gfxmatrix.matrix.dtypes import NO_DTYPE
@@ -9,7 +9,6 @@ from gfxmatrix.matrix.results import Result, unanswered
 from gfxmatrix.matrix.vocabulary import OWN_PROGRAM
 
 from ...inject.protocol import TestId
-from ...run.recorder import Recorder
 from .request import Check
 
 
@@ -19,8 +18,8 @@ class TestResults:
     The record's header plans one case, the command. A result's `plan` puts tests in its place.
     """
 
-    def __init__(self, check: Check, command: Case, recorder: Recorder) -> None:
-        self._check, self._command, self._recorder = check, command, recorder
+    def __init__(self, check: Check, command: Case, write: Callable[[Result], None]) -> None:
+        self._check, self._command, self._write = check, command, write
         self._collected: dict[TestId, None] = {}
         """The tests that their runners mean to run, in order."""
         self._ended: dict[TestId, bool] = {}
@@ -67,7 +66,7 @@ class TestResults:
             self._record(result)
         if self._latest:
             self._latest.plan = self._plan(with_command=not is_all)
-            self._recorder.add(self._latest)
+            self._write(self._latest)
 
     def _record(self, result: Result) -> None:
         if not self._check.is_pytest:
@@ -79,7 +78,7 @@ class TestResults:
         if len(self._collected) > (1 if self._check.is_pytest else 2) * self._planned:
             self._planned = len(self._collected)
             result.plan = self._plan(with_command=not self._check.is_pytest)
-        self._recorder.add(result)
+        self._write(result)
 
     def _plan(self, with_command: bool) -> dict[str, list[str]]:
         own = [self._command.id] if with_command else []

@@ -1,17 +1,18 @@
-"""Checks a user's program on one target after another, and records each result."""
+"""Checks a user's program on one target, and makes results of what is seen."""
 
+import contextlib
 import os
-import signal
-import sys
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.errors import UsageError
 from gfxmatrix.matrix.expectations import Expectations
 from gfxmatrix.matrix.file import Matrix
 from gfxmatrix.matrix.outcomes import WORKING, Cause, Evidence, Outcome
-from gfxmatrix.matrix.results import Result, unanswered
+from gfxmatrix.matrix.results import Result
 from gfxmatrix.matrix.schema import Stack
 
 from ...common.failures import RunnerFaultError
@@ -22,7 +23,6 @@ from ...judge.observation import End, Observation, Where
 from ...judge.rules import judge
 from ...judge.xfail import apply_xfail
 from ...run.channel import START_SECONDS, Channel
-from ...run.recorder import Recorder
 from ...run.results import blocked_by, fault_result, to_result
 from ...run.seat import Seat
 from ...run.worker import where_of
@@ -34,29 +34,31 @@ from .request import Check
 from .results import TestResults
 from .sightings import Collected, CommandSeen, Output, Secrets, Sighting, TestSeen
 
-
-def run_on_each(check: Check, cases: Sequence[Case], matrix: Matrix, recorder: Recorder) -> None:
-    """Run the command's cases one at a time, because it may write to its working folder."""
-    left = list(cases)
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels with either
-    try:
-        while left:
-            case = left[0]
-            print(f"\n== {case.target}" + (f" in {case.stack}" if case.stack else ""), flush=True)
-            _TargetRun(check, case, matrix, recorder).run()
-            del left[0]
-    except KeyboardInterrupt:
-        for case in left:
-            recorder.add(unanswered(case, Cause.INTERRUPTED))
-    finally:
-        signal.signal(signal.SIGTERM, usual)
+_POLL_SECONDS = 0.1
 
 
-class _TargetRun:
+class Company(NamedTuple):
+    """What the targets that run side by side share."""
+
+    lock: str
+    """The file that a target locks to change the working folder."""
+    cancelled: threading.Event
+
+
+class TargetRun:
     """The command on one target in one stack."""
 
-    def __init__(self, check: Check, case: Case, matrix: Matrix, recorder: Recorder) -> None:
-        self._check, self._case, self._recorder = check, case, recorder
+    def __init__(
+        self,
+        check: Check,
+        case: Case,
+        matrix: Matrix,
+        record: Callable[[Result], None],
+        show: Callable[[bytes], None],
+        company: Company | None = None,
+    ) -> None:
+        self._check, self._case, self._record, self._show = check, case, record, show
+        self._company = company
         self._expectations = Expectations(matrix.expectations)
         stack = matrix.vocabulary.stacks.get(case.stack, Stack())
         self._redactor = Redactor(os.environ, [*stack.launcher, *check.flags, *check.words])
@@ -68,10 +70,9 @@ class _TargetRun:
             stack,
             self._report_fault,
             users_code=True,
-            program=True,
         )
         self._virtual = self._seat.placement.virtual
-        self._tests = TestResults(check, case, recorder)
+        self._tests = TestResults(check, case, record)
         self._test_events: dict[Event, None] = {}
         self._evidence_of_passes: set[Evidence] = set()
         self._has_failure = self._has_slow_test = False
@@ -92,7 +93,7 @@ class _TargetRun:
             self._seat.release()
             self._tests.close(is_all)
         if ending:
-            self._recorder.add(self._result(self._case, ending, time.perf_counter() - start))
+            self._record(self._result(self._case, ending, time.perf_counter() - start))
 
     def _probe(self, after: str = "") -> None:
         """On hardware, lease a GPU and prove that it is healthy."""
@@ -104,13 +105,24 @@ class _TargetRun:
         check, seat = self._check, self._seat
         setup = seat.setup(seat.gpu)
         settings = Settings(setup.target, self._virtual, check.first_fit, check.only_test)
-        job = Job(setup, settings, check.words, check.timeout, check.is_source, check.flags)
-        if seat.stack.launcher or seat.stack.python:
-            self._run_behind_launcher(job)
+        job = Job(
+            setup,
+            settings,
+            check.sources,
+            check.arguments,
+            check.flags,
+            check.timeout,
+            loader=seat.placement.fetched.loader if seat.placement.fetched else (),
+            lock=self._company.lock if self._company else "",
+        )
+        # A job changes its process's environment, so it cannot share this one with another.
+        if seat.stack.launcher or seat.stack.python or self._company:
+            self._run_in_own_process(job)
         else:
             run_job(job, self._take)
         assert self._command
         seen, status, only_compiled, is_explained = self._command
+        seen.is_whole_program = not self._tests.has_results
         if only_compiled:
             return self._judged(seen, Where.COMPILER)
         if seen.end is not End.SUCCEEDED or self._has_failure:
@@ -135,7 +147,7 @@ class _TargetRun:
         weakest = max(self._evidence_of_passes, key=list(Evidence).index)
         return Ending(Outcome.PASS, "", {"evidence": weakest})
 
-    def _run_behind_launcher(self, job: Job) -> None:
+    def _run_in_own_process(self, job: Job) -> None:
         try:
             channel = Channel(job_module.__name__, self._seat.stack, job.setup.environment, job)
         except RunnerFaultError as fault:
@@ -143,10 +155,15 @@ class _TargetRun:
             raise
         try:
             while not self._command:
-                kind, content = channel.receive(time.monotonic() + 2 * job.timeout + START_SECONDS)
+                kind, content = self._receive(channel, 2 * job.timeout + START_SECONDS)
                 if kind == "refused":
                     raise UsageError(content)
                 self._take(content)
+        except KeyboardInterrupt:
+            for kind, content in channel.last_messages():  # the tests that have just ended
+                if kind == "sighting":
+                    self._take(content)
+            raise
         except (EOFError, TimeoutError) as error:
             lost = RunnerFaultError("launcher", f"the launcher ended: {channel.last_words()}")
             self._report_fault(lost)
@@ -154,10 +171,18 @@ class _TargetRun:
         finally:
             channel.close()
 
+    def _receive(self, channel: Channel, seconds: float) -> tuple[str, Any]:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            if self._company and self._company.cancelled.is_set():
+                raise KeyboardInterrupt
+            with contextlib.suppress(TimeoutError):
+                return channel.receive(time.monotonic() + _POLL_SECONDS)
+        raise TimeoutError
+
     def _take(self, sighting: Sighting) -> None:
         if isinstance(sighting, Output):
-            sys.stdout.buffer.write(sighting.data)
-            sys.stdout.buffer.flush()
+            self._show(sighting.data)
         elif isinstance(sighting, Secrets):
             self._redactor.learn(sighting.variables)
         elif isinstance(sighting, Collected):
@@ -198,4 +223,4 @@ class _TargetRun:
         return result
 
     def _report_fault(self, fault: RunnerFaultError) -> None:
-        self._recorder.add(fault_result(fault, self._case.target, self._case.stack))
+        self._record(fault_result(fault, self._case.target, self._case.stack))

@@ -7,16 +7,20 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from gfxmatrix.matrix.errors import UsageError
+from gfxmatrix.matrix.outcomes import Outcome
 
+from ...common.messages import Ending
 from ...common.process import ProcessGroup, describe_exit, signal_of
 from ...common.redaction import secret_variables
 from ...inject.protocol import TestEnd
 from ...judge.observation import End, Observation
 from ...rocm.launch_log import LogFiles, launched
 from ...virtual.journal import VARIABLE, Event, Kind, append, event_of
+from .bench_output import failed_check
 from .following import Follower
 from .journals import Journals
 from .sightings import CommandSeen, Output, Secrets, Sighting
+from .turns import Turn
 
 _POLL_SECONDS = 0.05
 _DRAIN_SECONDS = 1
@@ -31,10 +35,11 @@ class Watch:
         log: LogFiles | None,
         seconds: float,
         report: Callable[[Sighting], None],
+        turn: Turn | None = None,
     ) -> None:
         """Each test may take `seconds`, and so may each stretch in which no test is running."""
         self._journals, self._log, self._report = journals, log, report
-        self._follower = Follower(seconds, report)
+        self._follower, self._turn = Follower(seconds, report), turn
 
     def run(self, command: Sequence[str], changes: Mapping[str, str | None]) -> None:
         self._report(Secrets(secret_variables(os.environ)))  # a container has its own
@@ -86,6 +91,9 @@ class Watch:
                 group.wait(_POLL_SECONDS)
             now = time.monotonic()  # taken first, since reading and recording can take long
             self._read_journals()
+            if self._turn and self._turn.is_waiting():
+                self._follower.restart_clocks()
+                self._report(Output(b""))  # or the controller would take us for lost
             for journal, pid, end in self._follower.overdue_tests(now):
                 append(event_of(Kind.OVERDUE, "", end), journal)
                 if not group.kill_part(pid, f"{VARIABLE}={journal}"):
@@ -111,8 +119,12 @@ class Watch:
     def _of_exit(self, status: int) -> Observation:
         native, events = self._follower.output(), self._follower.events
         uncaught = [event for event in events if event.kind is Kind.UNCAUGHT]
-        if status == 0:
-            seen = Observation(End.SUCCEEDED)
+        if status == 0 and (failure := failed_check(native)):
+            declared = Ending(Outcome.WRONG_RESULT, failure, {"wrong": "inaccurate"})
+            seen = Observation(End.FAILED, failure, native=native, declared=declared)
+        elif status == 0:
+            has_errors = any(event.kind is Kind.STATUS for event in events)
+            seen = Observation(End.SUCCEEDED, said=native if has_errors else "")
         elif uncaught and status > 0:
             error = uncaught[0]  # a parent often dies of its child's error
             said = f"{error.name}: {error.detail}"

@@ -21,6 +21,7 @@ _SUITES = ("unstable", "experimental")
 _KEYRING = "usr/share/keyrings/debian-archive-keyring.gpg"
 _ROCBLAS = r"librocblas\d+"
 _LIBRARIES = rf"{_ROCBLAS}|libhipblaslt\d+|libhipsparselt\d+|libmigraphx(-c)?\d+"
+_HEADERS = r"lib(rocblas|hipblaslt|hipblas-common|hipsparselt|hipsparse)-dev"
 _RELEASE = re.compile(r"\d+(\.\d+)+")
 
 
@@ -72,6 +73,9 @@ def fetch_debian(
     say(f"Fetching ROCm {rocblas.release} from Debian {rocblas.suite}.")
     options = ["--download-only", "--yes", "--no-install-recommends", "-t", rocblas.suite]
     apt.get("install", *options, *wanted)
+    # Without their dependencies, which include a whole compiler. `check` builds with its own.
+    if headers := [one for one in apt.packages(_HEADERS) if one.suite == rocblas.suite]:
+        apt.download([f"{one.name}={one.version}" for one in headers])
     _unpack(sorted(apt.archives.glob("*.deb")), root, say)
     return stack
 
@@ -139,6 +143,9 @@ class _Apt:
     def get(self, *arguments: str) -> None:
         if not succeeds(["apt-get", *self._options, *arguments]):
             raise FetchError(f"apt-get {arguments[0]} failed, as it says above.")
+
+    def download(self, packages: list[str]) -> None:
+        output_of(["env", "-C", self.archives, "apt-get", *self._options, "download", *packages])
 
     def packages(self, pattern: str) -> list[_Package]:
         names = output_of(["apt-cache", *self._options, "pkgnames", "lib"]).split()

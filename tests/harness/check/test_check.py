@@ -72,10 +72,10 @@ def test_tests_side_by_side_keep_their_own_events(tmp_path, pytorch):
 def test_a_script_fails_on_wave64_only(tmp_path, pytorch):
     script = "import project_tests as t, torch; t.doubled(torch.ones(2).cuda(), num_warps=32)"
     check(tmp_path, sys.executable, "-c", script, target="gfx950,gfx1151", exits=1)
-    assert [(one.outcome, one.evidence) for one in results(tmp_path)] == [
-        ("out_of_resources", "compiled"),
-        ("pass", "emulated"),
-    ]
+    assert {one.target: (one.outcome, one.evidence) for one in results(tmp_path)} == {
+        "gfx950": ("out_of_resources", "compiled"),
+        "gfx1151": ("pass", "emulated"),
+    }
 
 
 def test_first_fit_compiles_no_later_candidate(tmp_path, pytorch):
@@ -95,7 +95,7 @@ def test_a_hip_program_runs_with_each_wave_size(tmp_path):
     printed = check(
         tmp_path, source, target="gfx950,gfx1151", options=["--flag=-DWAVES=4"], exits=1
     )
-    wave64, wave32 = results(tmp_path)
+    wave32, wave64 = sorted(results(tmp_path), key=lambda one: one.target)
     assert (wave64.outcome, wave64.evidence, wave32.outcome) == ("pass", "emulated", "failed")
     assert "== gfx1151\n3 bad waves" in printed
 
@@ -170,6 +170,7 @@ def test_a_cancelled_run_is_not_green(tmp_path):
         "check",
         "--device=virtual",
         "--target=gfx942,gfx950",
+        "--jobs=1",
         "--",
         *PYTEST,
         "-s",
@@ -197,7 +198,8 @@ def interrupted(folder):
 
 def test_after_kill_9_the_record_shows_what_did_not_run(tmp_path):
     (tmp_path / "test_a.py").write_text(THREE_TESTS.format("time.sleep(60)"))
-    command = [*GFXMATRIX, "check", "--device=virtual", "--target=gfx942,gfx950", "--", *PYTEST]
+    command = [*GFXMATRIX, "check", "--device=virtual", "--target=gfx942,gfx950", "-j1"]
+    command += ["--", *PYTEST]
     with subprocess.Popen(command, cwd=tmp_path) as process:
         while not any("::test_a" in path.read_text() for path in tmp_path.glob("*/runs/*")):
             assert process.poll() is None
