@@ -1,6 +1,7 @@
 """`gfxmatrix stack`, against a folder of made-up wheels in AMD's layout, and a made-up mirror."""
 
 import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -143,10 +144,14 @@ def test_debians_packages(gfx, mirror, own_cache):
     assert placement.description == "the virtual device, with debian-6.4.4"
     versions = Installation((placement.fetched.path / MULTIARCH_FOLDER,)).versions
     assert (versions["rocm"], versions["build"]) == ("6.4.4", "debian")
-    # Debian's C library on its LD_LIBRARY_PATH would break any command.
-    matrix = 'targets = "gfx950"'
-    ran = gfx("check", "--", "sh", "-c", 'echo "path: $LD_LIBRARY_PATH"', matrix=matrix)
-    assert "path: /" in ran.output
+    # Debian's C library on its LD_LIBRARY_PATH would break any command. Python gets its loader.
+    libraries = placement.fetched.path / MULTIARCH_FOLDER
+    next(libraries.glob("libamdhip64*")).write_bytes(build_runtime(None).read_bytes())
+    (libraries / "ld.so").write_text('#!/bin/sh\necho "the loader runs $4"')
+    (libraries / "ld.so").chmod(0o755)
+    script = f'echo "path: $LD_LIBRARY_PATH"; {sys.executable}'
+    ran = gfx("check", "--", "sh", "-c", script, matrix='targets = "gfx950"')
+    assert f"the loader runs {sys.executable}" in ran.output
     assert "stacks/debian" not in ran.output
 
     # A package that is not the one that was signed for is refused, unless we do not need it.
