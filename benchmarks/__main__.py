@@ -6,7 +6,7 @@ import sys
 
 import benchmarks
 
-NOT_BENCHMARKS = {"__main__", "rows", "virtual"}
+NOT_BENCHMARKS = {"__main__", "programs", "rows", "virtual"}
 
 
 def main() -> None:

@@ -17,7 +17,6 @@ import torch
 
 from ...common.cache import cached_build, file_identity
 from ...native import zig
-from ...native.library import build_shared_library
 
 _TORCH = Path(torch.__file__).parent
 _CUDA = 1  # in c10::DeviceType
@@ -39,6 +38,8 @@ def library() -> ctypes.CDLL:
     source = Path(__file__).with_suffix(".c")
 
     def build(folder: Path) -> None:
+        from ...native.library import build_shared_library
+
         # PyTorch's exceptions pass through it.
         build_shared_library([source], folder / "backend.so", ["-fexceptions"], ["--eh-frame-hdr"])
 
