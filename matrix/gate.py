@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 
 from .errors import UsageError
 from .target_id import TargetId
-from .targets import NULL_TARGET, TargetTable
+from .targets import NULL_TARGET, TargetTable, known_targets
+
+EARLY_SILICON = ("gfx940", "gfx941")
+"""They became gfx942 before it was sold, and a gate for CDNA3 is right with or without them."""
 
 Answer = bool | str
 """Yes, no, or the error that the predicate raised."""
@@ -32,19 +35,49 @@ def device_ids(targets: Iterable[TargetId]) -> list[TargetId]:
     return list(dict.fromkeys(full for target in targets for full in target.expand()))
 
 
-def judge(answers: Mapping[TargetId, Answer], expected: Collection[TargetId]) -> GateFindings:
+def shipped(targets: Iterable[TargetId], selectors: Iterable[str]) -> list[TargetId]:
+    """Return the targets without early silicon, unless the selectors name it."""
+    named = _names_in(selectors)
+    return [
+        target
+        for target in targets
+        if target.processor.name not in EARLY_SILICON or target.processor.name in named
+    ]
+
+
+def generics_named(selectors: Iterable[str], table: TargetTable) -> list[TargetId]:
+    """Return the generic targets that the selectors name. No device reports one, but builds do."""
+    named = _names_in(selectors)
+    return [TargetId(generic) for name, generic in table.generics.items() if name in named]
+
+
+def _names_in(selectors: Iterable[str]) -> set[str]:
+    return {word.partition(":")[0] for word in re.split(r"[\s,;]+", ",".join(selectors).lower())}
+
+
+def judge(
+    answers: Mapping[TargetId, Answer],
+    expected: Collection[TargetId],
+    table: TargetTable | None = None,
+) -> GateFindings:
     """Compare a gate's answers with what is expected.
 
-    A bare name among the answers shows a change with the suffix, but is no device's ID.
+    A bare name among the answers shows a change with the suffix, but is no device's ID. A generic
+    target is expected if all its GPUs are. If only some are, either answer will do.
     """
     findings = GateFindings()
     groups: defaultdict[tuple[str, bool], dict[TargetId, bool]] = defaultdict(dict)
     for target, answer in answers.items():
-        wanted = {accepts(expected, device) for device in target.expand()}
+        name = target.processor.name
+        covered = [TargetId(one) for one in table or known_targets() if one.generic == name]
+        wanted = {accepts(expected, device) for device in device_ids(covered or [target])}
         if isinstance(answer, str):
-            findings.errors.setdefault(target.processor.name, answer)
+            findings.errors.setdefault(name, answer)
+        elif covered:
+            if wanted == {not answer}:
+                (findings.wrongly_accepted if answer else findings.forgotten).append(name)
         elif len(wanted) == 1:
-            groups[target.processor.name, wanted.pop()][target] = answer
+            groups[name, wanted.pop()][target] = answer
     for (name, is_wanted), group in groups.items():
         if len(set(group.values())) > 1:
             changes = findings.changes_with_suffix.setdefault(name, {})

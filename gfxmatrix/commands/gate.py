@@ -9,7 +9,16 @@ import click
 
 from gfxmatrix.commands._options import load_local_matrix, matrix_option
 from gfxmatrix.matrix.errors import ExitCode, UsageError
-from gfxmatrix.matrix.gate import Answer, GateFindings, accepts, device_ids, judge, parse_list
+from gfxmatrix.matrix.gate import (
+    Answer,
+    GateFindings,
+    accepts,
+    device_ids,
+    generics_named,
+    judge,
+    parse_list,
+    shipped,
+)
 from gfxmatrix.matrix.selectors import select
 from gfxmatrix.matrix.target_id import TargetId
 
@@ -44,7 +53,7 @@ def command(
         raise UsageError("give either --expect or --expect-library.")
     loaded = load_local_matrix(matrix)
     table, loaded.asked = loaded.vocabulary.table, selectors
-    targets = select(selectors or "all", table)
+    targets = shipped(select(selectors or "all", table), [*selectors, *expect])
     devices = device_ids(targets)
     if expect_library:
         from gfxmatrix.harness.tools.gate import targets_with_kernels
@@ -56,15 +65,22 @@ def command(
     if reference:
         from gfxmatrix.harness.tools.gate import ask
 
-        answers = ask(reference, targets, loaded.virtual_devices, bare, loaded.timeout)
+        answers = ask(
+            reference,
+            targets,
+            generics_named(selectors, table),
+            loaded.virtual_devices,
+            bare,
+            loaded.timeout,
+        )
     else:
         ids = parse_list(listed or "", table)
         answers = {device: accepts(ids, device) for device in devices}
-    findings = judge(answers, expected)
+    findings = judge(answers, expected, table)
     if style == "json":
         click.echo(json.dumps(dataclasses.asdict(findings), indent=2))
     else:
-        tried = len({device.processor for device in devices})
+        tried = len({device.processor for device in answers})
         verdict = "is not as expected" if findings else "is as expected"
         click.echo(f"{reference or 'The list'} {verdict} (targets tried: {tried}).")
         for line in _lines(findings):

@@ -21,11 +21,17 @@ from .inspect.inventory import Inventory, take_inventory
 
 
 def ask(
-    reference: str, targets: Sequence[TargetId], table: TargetTable, bare: bool, seconds: float
+    reference: str,
+    targets: Sequence[TargetId],
+    generics: Sequence[TargetId],
+    table: TargetTable,
+    bare: bool,
+    seconds: float,
 ) -> dict[TargetId, Answer]:
     """Return a predicate's answer for each device.
 
-    With `bare`, a predicate that takes the ID is given it without the feature suffix.
+    A predicate that takes the ID is asked about `generics` too. With `bare`, it is given each ID
+    without the feature suffix.
     """
     split_reference(reference)
     devices = device_ids(targets)
@@ -37,7 +43,7 @@ def ask(
             return None
         return {
             one: _answer(predicate, one.processor.name if bare else str(one))
-            for one in dict.fromkeys([*devices, *names])
+            for one in dict.fromkeys([*devices, *names, *generics])
         }
 
     def ask_on_device(_: TargetId) -> Answer:
@@ -102,7 +108,7 @@ def targets_with_kernels(library: str, devices: Sequence[TargetId]) -> list[Targ
     if "/" in library or Path(library).is_file():
         shipments = take_inventory([Path(library)]).shipments
     elif path := _installation().find(name):
-        # The BLAS libraries keep their kernels in a folder of their own name, beside them.
+        # A library may keep its kernels in a folder of its own name, beside it.
         shipments = take_inventory([path, *path.parent.glob(name)]).shipments
     else:
         raise UsageError(

@@ -15,7 +15,7 @@ from typing import IO
 
 from gfxmatrix.matrix.errors import UsageError
 
-from . import bundles, elf, kpack
+from . import bundles, elf, kpack, tensile_files
 from .fields import Damaged, Data
 
 MAX_WHEEL_BYTES = 64 << 30
@@ -41,6 +41,9 @@ class File:
     reference: kpack.Reference | None = None
     unread: str = ""
     """Device code in a form that we do not read."""
+    needs: tensile_files.Needs | None = None
+    names: frozenset[str] = frozenset()
+    """For an index or a table of a Tensile folder, what it names."""
 
 
 def read_path(path: Path) -> list[File]:
@@ -67,6 +70,13 @@ def read_data(path: str, data: Data) -> File:
 
 def _read_host_file(path: str, data: Data) -> File:
     sections = {name: (start, end) for name, start, end in elf.sections(data)}
+    file = _with_device_code(path, data, sections)
+    if needs := tensile_files.needs_of_library(path, data, sections.get(b".rodata")):
+        file.needs, file.kind = needs, file.kind or "BLAS library"
+    return file
+
+
+def _with_device_code(path: str, data: Data, sections: dict[bytes, tuple[int, int]]) -> File:
     if span := sections.get(b".rocm_kpack_ref"):
         return File(path, "split binary", reference=kpack.reference(data, *span))
     if span := sections.get(b".hip_fatbin"):
@@ -110,7 +120,7 @@ def _read(path: Path, named_by_user: bool) -> list[File]:
             return list(_read_wheel(path))
         if named_by_user:
             raise Damaged("it is not a wheel, ELF file, offload bundle or kpack archive")
-        return [File(str(path))]
+        return [File(str(path), names=tensile_files.named_in(path.name, head, file))]
 
 
 def _read_mapped(path: str, file: IO[bytes]) -> File:
@@ -137,7 +147,7 @@ def _read_wheel(path: Path) -> Iterator[File]:
 def _read_member(name: str, packed: IO[bytes]) -> File:
     head = packed.read(elf.HEADER_BYTES)
     if not head.startswith(_MAGICS):
-        return File(name)
+        return File(name, names=tensile_files.named_in(os.path.basename(name), head, packed))
     if head.startswith(elf.MAGIC) and elf.is_code_object(head):
         return read_data(name, head)
     # The section table comes last, and a deflated stream cannot be read backwards.

@@ -14,8 +14,10 @@ from gfxmatrix.matrix.targets import known_targets
 
 from . import kpack
 from .files import File, read_path
+from .libraries import Folders, folders_on_disk
 from .shipment import Shipment
-from .tensile import TARGET_IN_NAME, TensileFolder, is_index
+from .tensile import TensileFolder, belongs_to_folder, is_table
+from .variants import ByTarget, any_gpu, joined_by_version
 
 
 class Finding(NamedTuple):
@@ -58,55 +60,56 @@ class Inventory:
 
 def take_inventory(paths: Iterable[Path]) -> Inventory:
     read = {path: read_path(path) for path in paths}
-    files = [file for found in read.values() for file in found]
+    inspected = [path.resolve() for path in read]
+    for library in [file for found in read.values() for file in found if file.needs]:
+        for folder in folders_on_disk(library):
+            if not any(folder.resolve().is_relative_to(path) for path in inspected):
+                read[folder] = read_path(folder)
+    files, folders = [file for found in read.values() for file in found], Folders(read)
     archives = {os.path.realpath(file.path): file for file in files if file.archive}
     used = {one.path for file in files if file.reference for one in _join(file, archives)}
     # An archive is judged as part of the libraries that use it, where they are here.
     shipments = [
         shipment
         for path, found in read.items()
-        for shipment in _grouped(path, [file for file in found if file.path not in used])
+        for shipment in joined_by_version(
+            path, _grouped(path, [file for file in found if file.path not in used], folders)
+        )
     ]
     shipments.sort(key=lambda one: one.path)
     return Inventory(shipments, [file for file in files if file.unread])
 
 
-def _grouped(root: Path, files: list[File]) -> Iterator[Shipment]:
+def _grouped(root: Path, files: list[File], folders: Folders) -> Iterator[Shipment]:
     """Join the files that differ only in their target.
 
     A file with a target in its path is loaded on that target only, so we judge the set.
     """
-    by_folder = defaultdict(list)
-    for file in files:
-        by_folder[os.path.dirname(file.path)].append(file)
+    with_tables = {os.path.dirname(file.path) for file in files if is_table(file)}
     tensile, variants = defaultdict(list), defaultdict(list)
-    for folder, members in by_folder.items():
-        is_tensile = any(map(is_index, members))
-        for file in members:
-            pattern = _any_target(root, file.path)
-            if is_tensile and (
-                is_index(file) or TARGET_IN_NAME.search(os.path.basename(file.path))
-            ):
-                # Some builds give each target a folder of its own.
-                tensile[_any_target(root, folder).removesuffix("/*")].append(file)
-            elif file.bundles and not file.reference and pattern != file.path:
-                # Targets need not have the same kernels, but they do need the same libraries.
-                is_kernel = file.kind in ("code object", "offload bundle")
-                variants[_any_target(root, folder) + "/*" if is_kernel else pattern].append(file)
-            elif file.kind:
-                yield Shipment(file.path, file.kind, file.bundles)
+    for file in files:
+        folder = os.path.dirname(file.path)
+        if folder in with_tables and belongs_to_folder(file):
+            # Some builds give each target a folder of its own.
+            tensile[any_gpu(root, folder).removesuffix("/*")].append(file)
+            continue
+        lack = folders.lack_of(root, file)
+        if file.kind and (lack or file.kind != "BLAS library"):
+            variants[_set_of(root, file)].append(Shipment(file.path, file.kind, file.bundles, lack))
     yield from (TensileFolder(folder, members) for folder, members in tensile.items())
     for pattern, members in variants.items():
-        if len(members) == 1:
-            yield Shipment(members[0].path, members[0].kind, members[0].bundles)
-            continue
-        targets = frozenset().union(*(bundle for file in members for bundle in file.bundles))
-        yield Shipment(pattern, "files by target", [targets])
+        yield members[0] if len(members) == 1 else ByTarget(root, pattern, members)
 
 
-def _any_target(root: Path, path: str) -> str:
-    inside = path.removeprefix(str(root))
-    return path.removesuffix(inside) + TARGET_IN_NAME.sub("*", inside) if inside else path
+def _set_of(root: Path, file: File) -> str:
+    """Return the pattern of the files that stand in for this one on other GPUs."""
+    pattern = any_gpu(root, file.path)
+    if pattern == file.path or file.kind not in ("code object", "offload bundle"):
+        return pattern
+    # Targets need the same libraries, but not the same kernels, nor the same folders of them.
+    parts, patterns = file.path.split("/"), pattern.split("/")
+    at = next(i for i, (a, b) in enumerate(zip(parts, patterns, strict=True)) if a != b)
+    return "/".join([*patterns[: min(at + 1, len(parts) - 1)], "*"])
 
 
 def _join(file: File, archives: dict[str, File]) -> list[File]:

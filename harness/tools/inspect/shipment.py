@@ -18,6 +18,8 @@ class Shipment:
     path: str
     kind: str
     bundles: list[frozenset[str]] = field(default_factory=list)
+    lack: str = ""
+    """What it needs on every device, and does not have."""
 
     @property
     def targets(self) -> list[str]:
@@ -25,6 +27,8 @@ class Shipment:
 
     def failure(self, device: TargetId) -> str:
         """Why it would fail on the device, or nothing."""
+        if self.lack:
+            return self.lack
         lacking = sum(not loads(bundle, device) for bundle in self.bundles)
         if lacking < len(self.bundles):
             return f"{lacking} of {len(self.bundles)} bundles have no code" if lacking else ""

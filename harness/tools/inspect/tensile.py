@@ -3,22 +3,27 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from gfxmatrix.matrix.target_id import TargetId
 
 from .files import File
 from .shipment import Shipment, loads
+from .tensile_files import INDEX, OPERATORS, TABLE
+from .variants import TARGET_IN_NAME, processor_in
 
-TARGET_IN_NAME = re.compile(
-    r"gfx\d+(?:-\d+)?-generic|gfx\d[\da-fxX]*(?:[-:_](?:xnack|sramecc)[+-])*"
-)
-_INDEX = re.compile(r"TensileLibrary(?:(?:_lazy)?_(gfx\w+)[\w+-]*)?\.(?:dat|yaml)(?:\.zlib)?")
-_TABLE = re.compile(r"(TensileLibrary_.*)\.(?:dat|yaml)(?:\.zlib)?")
+_HELPERS = "Kernels.so-000-"
+_MOST_NAMED = 2
 
 
-def is_index(file: File) -> bool:
-    return bool(_INDEX.fullmatch(os.path.basename(file.path)))
+def is_table(file: File) -> bool:
+    name = os.path.basename(file.path)
+    return bool(INDEX.fullmatch(name) or TABLE.fullmatch(name))
+
+
+def belongs_to_folder(file: File) -> bool:
+    """Return whether a file in a Tensile folder is judged with it, and not on its own."""
+    return not file.kind or bool(TARGET_IN_NAME.search(os.path.basename(file.path)))
 
 
 class TensileFolder(Shipment):
@@ -29,31 +34,71 @@ class TensileFolder(Shipment):
 
     def __init__(self, path: str, files: Iterable[File]) -> None:
         super().__init__(path, "Tensile folder")
-        self._indexed: set[str | None] = set()
+        self._indexes: dict[str | None, frozenset[str]] = {}
+        """For each processor, the tables that its index names."""
+        self._tables: dict[str, frozenset[str]] = {}
+        """For each table, the suffixes of the code that it needs, where it says."""
+        self._code: defaultdict[str, set[str]] = defaultdict(set)
+        """The targets of each code file, by its name without any xnack mode."""
+        self._operators: frozenset[str] = frozenset()
         self._pieces: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for file in files:
-            name = os.path.basename(file.path)
-            if index := _INDEX.fullmatch(name):
-                self._indexed.add(index[1])
-            elif named := TARGET_IN_NAME.search(name):
-                processor = re.split(r"[-:_](?:xnack|sramecc)", named[0])[0]
-                if file.bundles or _TABLE.fullmatch(name):
-                    self._pieces[processor][name[: named.start()]].update(*file.bundles)
+            self._add(os.path.basename(file.path), file)
         self.bundles = [
             frozenset(targets)
             for processor, pieces in self._pieces.items()
-            if self._indexed & {processor, None}
+            if self._indexes.keys() & {processor, None}
             for targets in pieces.values()
         ]
 
+    def _add(self, name: str, file: File) -> None:
+        if index := INDEX.fullmatch(name):
+            self._indexes[index[1]] = file.names
+            return
+        if name == OPERATORS:
+            self._operators |= file.names
+        if table := TABLE.fullmatch(name):
+            self._tables[table[1]] = file.names
+        if (named := TARGET_IN_NAME.search(name)) and (file.bundles or table):
+            self._pieces[processor_in(name)][name[: named.start()]].update(*file.bundles)
+        if file.bundles:
+            self._code[re.sub(r"[-:_](xnack|sramecc)[+-]", "", name)].update(*file.bundles)
+
     def failure(self, device: TargetId) -> str:
         name = device.processor.name
-        if not self._indexed & {name, None}:
+        if not self._indexes.keys() & {name, None}:
             return f"no TensileLibrary_lazy_{name}.dat"
         pieces = self._pieces.get(name, {})
         if absent := [stem for stem, targets in pieces.items() if not targets]:
             return f"{len(absent)} tables have no code object, such as {absent[0]}{name}"
+        if missing := sorted(self._missing_files(device)):
+            if len(missing) > _MOST_NAMED:
+                return f"{len(missing)} files are missing, such as {missing[0]}"
+            return f"no {' or '.join(missing)}"
         return Shipment(self.path, self.kind, [frozenset().union(*pieces.values())]).failure(device)
+
+    def _missing_files(self, device: TargetId) -> Iterator[str]:
+        """Yield the files that the device's index leads to, and that are not here."""
+        processor = device.processor.name
+        tables = self._indexes.get(processor, frozenset())
+        code = [name for name in self._operators if processor_in(name) == processor]
+        if tables:
+            code.append(f"{_HELPERS}{processor}.hsaco")
+        for table in tables:
+            if table not in self._tables:
+                yield f"{table}.dat"
+                continue
+            # A fallback's table is shared by all processors, and its code is not.
+            is_fallback = table.endswith("_fallback")
+            stem = f"{table}_{processor}" if is_fallback else table
+            suffixes = {".hsaco"} if is_fallback else self._tables[table]
+            code += [stem + suffix for suffix in suffixes]
+        for name in code:
+            if name not in self._code:
+                yield name
+            # Without an assembly kernel for its mode, the library takes another. See `loss`.
+            elif name.endswith(".hsaco") and not loads(self._code[name], device):
+                yield f"{name} for this mode"
 
     def loss(self, device: TargetId) -> str:
         pieces = self._pieces.get(device.processor.name, {})

@@ -3,6 +3,7 @@ import os
 import struct
 import zipfile
 
+import msgspec
 import pytest
 from click.testing import CliRunner
 
@@ -210,3 +211,101 @@ def test_a_zip_bomb_is_refused_before_it_is_unpacked(tmp_path):
     result = run(wheel(tmp_path / "a.whl", {"a.so": b"CCOB" + bytes(100 << 20)}))
     assert result.exit_code == 2
     assert "would unpack to 100 MiB" in result.stderr
+
+
+def table(**contents):
+    return msgspec.msgpack.encode(contents)
+
+
+def pieces(*names):
+    return table(rows=[{"type": "Placeholder", "value": f"TensileLibrary_{one}"} for one in names])
+
+
+BOTH_KINDS = table(solutions=[{"sourceKernel": True}, {"sourceKernel": False}])
+XNACK_OFF, XNACK_ON = code_object(0x63F), code_object(0x73F)
+KERNELS = {
+    "TensileLibrary_lazy_gfx90a.dat": pieces("Type_HH_gfx90a", "Type_SS_fallback"),
+    "TensileLibrary_Type_HH_gfx90a.dat": BOTH_KINDS,
+    "TensileLibrary_Type_HH_gfx90a.co": code_object(0x53F),
+    "TensileLibrary_Type_HH_gfx90a-xnack-.hsaco": XNACK_OFF,
+    "TensileLibrary_Type_HH_gfx90a-xnack+.hsaco": XNACK_ON,
+    "TensileLibrary_Type_SS_fallback.dat": table(),
+    "TensileLibrary_Type_SS_fallback_gfx90a-xnack-.hsaco": XNACK_OFF,
+    "TensileLibrary_Type_SS_fallback_gfx90a-xnack+.hsaco": XNACK_ON,
+    "Kernels.so-000-gfx90a-xnack-.hsaco": XNACK_OFF,
+    "Kernels.so-000-gfx90a-xnack+.hsaco": XNACK_ON,
+}
+ROCBLAS = {"lib/librocblas.so.5": library(bundle("gfx90a"))}
+ITS_KERNELS = {f"lib/rocblas/library/{name}": data for name, data in KERNELS.items()}
+
+
+@pytest.mark.parametrize("dropped", KERNELS)
+def test_a_library_fails_without_any_one_of_its_kernel_files(tmp_path, dropped):
+    write(tmp_path, ROCBLAS | ITS_KERNELS)
+    assert run(tmp_path, "--target=gfx90a:xnack-,gfx90a:xnack+").exit_code == 0
+    (tmp_path / "lib/rocblas/library" / dropped).unlink()
+    for path in tmp_path, tmp_path / "lib/librocblas.so.5":
+        for mode in "+-":
+            is_unharmed = "xnack" in dropped and f"xnack{mode}" not in dropped
+            assert run(path, f"--target=gfx90a:xnack{mode}").exit_code == (0 if is_unharmed else 1)
+
+
+def test_a_library_needs_its_own_folder_where_it_looks(tmp_path):
+    host, kernels = wheel(tmp_path / "a.whl", ROCBLAS), wheel(tmp_path / "b.whl", ITS_KERNELS)
+    assert "no rocblas/library" in failing(host, "gfx90a")["librocblas.so.5"]
+    assert run(host, kernels, "--target=gfx90a").exit_code == 0
+    elsewhere = {name.replace("rocblas", "hipblaslt"): data for name, data in ITS_KERNELS.items()}
+    assert list(failing(write(tmp_path / "c", ROCBLAS | elsewhere), "gfx90a")) == [
+        "librocblas.so.5"
+    ]
+    without_tensile = host_file({".rodata": b"other text", ".hip_fatbin": bundle("gfx90a")})
+    assert failing(write(tmp_path / "d", {"librocblas.so": without_tensile}), "gfx90a") == {}
+
+
+def test_a_library_needs_the_shared_files_that_it_names(tmp_path):
+    named = host_file({".rodata": b"TensileLibrary_\0hipblasltTransform.hsaco\0"})
+    files = {f"hipblaslt/library/{name}": data for name, data in KERNELS.items()}
+    write(tmp_path, files | {"libhipblaslt-1a2b.so.1": named})
+    assert "no hipblasltTransform" in failing(tmp_path, "gfx90a")["libhipblaslt-1a2b.so.1"]
+    write(tmp_path, {"hipblaslt/library/hipblasltTransform.hsaco": bundle("gfx90a")})
+    assert failing(tmp_path, "gfx90a") == {}
+
+
+def test_an_index_that_is_cut_off_is_refused(tmp_path):
+    write(tmp_path, {"TensileLibrary_lazy_gfx90a.dat": pieces("a")[:-4]})
+    assert "the table cannot be decoded" in run(tmp_path).stderr
+
+
+@pytest.mark.parametrize("name", ["libx_rocm{}.so", "torch2{0}-rocm{0}/x.so", "rocm-{}.1/lib/x.so"])
+def test_one_rocm_versions_build_is_enough(tmp_path, name):
+    old, new = library(bundle("gfx90a")), library(bundle("gfx90a", "gfx950"))
+    write(tmp_path, {name.format(6): old, name.format(7): new})
+    found = report(tmp_path, "--target=gfx90a:xnack-,gfx950:xnack-")
+    [warning] = found["warnings"]
+    assert found["failures"] == []
+    assert warning["reason"] == f"it loads only from {name.format(7).split('/')[0]}"
+    assert run(tmp_path, "--target=gfx1100").exit_code == 1
+
+
+def test_a_build_must_serve_the_device_as_a_whole(tmp_path):
+    has, lacks = library(bundle("gfx950")), library(bundle("gfx90a"))
+    crossed = {"rocm6/a.so": has, "rocm6/b.so": lacks, "rocm7/a.so": lacks, "rocm7/b.so": has}
+    assert run(write(tmp_path / "a", crossed), "--target=gfx950").exit_code == 1
+    unrelated = {"liba_rocm6.so": lacks, "libb_rocm7.so": has}
+    assert list(failing(write(tmp_path / "b", unrelated), "gfx950")) == ["liba_rocm6.so"]
+
+
+@pytest.mark.parametrize(("first", "second"), [("gfx942", "gfx950"), ("MI300", "mi350x")])
+def test_each_gpus_folder_may_have_kernels_of_its_own(tmp_path, first, second):
+    files = {f"hsa/{first}/moe/a.co": code_object(0x54C), f"hsa/{second}/b.co": code_object(0x54F)}
+    assert failing(write(tmp_path, files), "gfx942,gfx950") == {}
+    assert run(tmp_path, "--target=gfx1100").exit_code == 1
+
+
+def test_a_gpus_own_variant_must_be_whole(tmp_path):
+    kernels = {"gfx950/a.co": code_object(0x54F), "gfx950/b.co": code_object(0x54C)}
+    assert "b.co: no code" in failing(write(tmp_path / "a", kernels), "gfx950")["*"]
+    in_part = library(bundle("gfx950"), bundle("gfx942"))
+    libraries = {"x_gfx950.so": in_part, "x_gfx90a_gfx942.so": library(bundle("gfx90a", "gfx942"))}
+    assert failing(write(tmp_path / "b", libraries), "gfx90a,gfx942") == {}
+    assert "1 of 2 bundles" in failing(tmp_path / "b", "gfx950")["x_*.so"]

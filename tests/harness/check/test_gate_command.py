@@ -26,6 +26,9 @@ def crashes():
     return os.abort() if "gfx950" in os.environ["GFXMATRIX_DEVICE"] else True
 
 def two(a, b): ...
+
+def is_rdna(arch):
+    return len(arch.partition(":")[0]) == len("gfx1100")
 """
 
 
@@ -54,6 +57,17 @@ def test_an_exception_is_a_finding(gate):
     found = gate("gates:by_number", "--expect=rdna3", "--target=gfx90a,rdna3")
     assert list(found) == ["errors"]
     assert found["errors"]["gfx90a"].startswith("ValueError")
+
+
+def test_a_generic_target_that_is_named_is_asked_about(gate):
+    targets = "--target=gfx942,gfx11-generic,gfx9-4-generic"
+    assert gate("gates.py:is_rdna", "--expect=wave32", targets) == {"forgotten": ["gfx11-generic"]}
+
+
+def test_early_silicon_counts_only_if_it_is_named(gate):
+    assert gate("--list=gfx942", "--expect=cdna3", exits=0) == {}
+    assert gate("--list=gfx940,gfx941,gfx942", "--expect=gfx942", exits=0) == {}
+    assert gate("--list=gfx942", "--expect=cdna3,gfx940") == {"forgotten": ["gfx940"]}
 
 
 def test_a_predicate_with_no_argument_runs_on_each_device(gate):
