@@ -46,6 +46,9 @@ _BEYOND_THE_STAND_IN = re.compile(
     r"|Could not run 'aten::[\w.]+' with arguments from the 'CPU' backend"
     r"|module 'torch._C' has no attribute '_cuda|'DeviceProperties' object has no attribute"
     r"|No viable backend for scaled_dot_product_attention|not implemented on the CPU"
+    # RCCL, and what a C++ extension needs of a ROCm build.
+    r"|doesn't have NCCL built in|cannot find -l(c10|torch)_hip|lib(c10|torch)_hip\.so: cannot open"
+    r"|(c10|ATen)/hip/[\w/]+\.(h|cuh)('? file not found|: No such file)"
 )
 
 
@@ -109,13 +112,15 @@ def _of_success(seen: Observation, own: Ending) -> Ending:
 
 def _limit_behind_failure(seen: Observation, outcome: Outcome) -> OurLimit | None:
     """Return the limit of ours that may have caused this failure, if there is one."""
-    if seen.where is not Where.VIRTUAL or outcome in _FROM_THE_COMPILER or fatal_kernel(seen):
+    if seen.where is not Where.VIRTUAL or fatal_kernel(seen):
         return None
-    if missing := _MISSING_CALL.search(seen.said):
-        return OurLimit(Cause.NOT_MODELLED, f"not modelled: {missing[1]}")
     if _first(seen.events, Kind.STAND_IN) and (beyond := _BEYOND_THE_STAND_IN.search(seen.said)):
         what = f"a part of PyTorch that needs a real GPU ({beyond[0].strip(chr(39))})"
         return OurLimit(Cause.NOT_MODELLED, f"not modelled: {what}")
+    if outcome in _FROM_THE_COMPILER:
+        return None
+    if missing := _MISSING_CALL.search(seen.said):
+        return OurLimit(Cause.NOT_MODELLED, f"not modelled: {missing[1]}")
     if seen.exception in _MISTAKES:
         return None
     if gap := _first(seen.events, Kind.GAP):

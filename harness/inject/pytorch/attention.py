@@ -64,6 +64,5 @@ def _unanswered(name: str) -> Callable[..., Any]:
     return kernel
 
 
-def kernels() -> dict[str, Any]:
-    """Return the `cuda` kernels of the attention operators, by name."""
-    return {OPERATOR: _attention} | {name: _unanswered(name) for name in _FUSED.split()}
+KERNELS: dict[str, Any] = {OPERATOR: _attention}
+UNANSWERED = {name: _unanswered(name) for name in _FUSED.split()}

@@ -7,7 +7,6 @@ build has in C++.
 import ctypes
 import os
 import uuid
-from collections import defaultdict
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -39,6 +38,8 @@ _ATTRIBUTES = {
     "shared_memory_per_multiprocessor": 76,
     "warp_size": 87,
 }
+_COUNTED = "allocated_bytes reserved_bytes active_bytes requested_bytes"
+_UNCOUNTED = "allocation segment active inactive_split inactive_split_bytes"
 _DOING_NOTHING = """
     _accelerator_emptyCache _accelerator_emptyHostCache _accelerator_resetAccumulatedStats
     _cuda_clearCublasWorkspaces _cuda_emptyCache _cuda_init _cuda_ipc_collect
@@ -84,10 +85,20 @@ def _counter(name: str) -> ctypes.c_int64:
 
 
 def _memory_statistics(index: int) -> dict[str, Any]:
-    """Nothing is cached or rounded up, so every kind of byte has the same count."""
-    counts = {"current": _counter("allocated_bytes").value, "peak": _counter("peak_bytes").value}
-    kinds = ("allocated_bytes", "reserved_bytes", "active_bytes", "requested_bytes")
-    return defaultdict(int, {kind: {"all": counts} for kind in kinds})
+    """Nothing is cached or rounded up, so every kind of byte has one count. The rest read 0."""
+    none = dict.fromkeys(("current", "peak", "allocated", "freed"), 0)
+    used = none | {
+        "current": _counter("allocated_bytes").value,
+        "peak": _counter("peak_bytes").value,
+    }
+    kinds = dict.fromkeys(_UNCOUNTED.split(), none) | dict.fromkeys(_COUNTED.split(), used)
+    return {
+        **{
+            kind: {"all": one, "large_pool": one, "small_pool": none} for kind, one in kinds.items()
+        },
+        **dict.fromkeys(("oversize_allocations", "oversize_segments"), none),
+        **dict.fromkeys(("num_ooms", "num_alloc_retries", "max_split_size"), 0),
+    }
 
 
 def _reset_peak(index: int) -> None:

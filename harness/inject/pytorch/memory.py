@@ -11,7 +11,6 @@ from . import backend
 from .gaps import not_modelled
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
-_CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 _DLPACK_CUDA = 2
 _HOST_TO_DEVICE = 1  # a hipMemcpyKind
 _LARGE_BYTES = 1 << 20
@@ -22,10 +21,11 @@ pools: list[list[Any]] = []
 """Each list here is given every new storage. A graph keeps the memory of its capture that way."""
 
 
-def cpu_kernel(operator: Any) -> Any:
+def cpu_kernel(operator: Any, key: str = "CPU") -> Any:
     """Return an operator's CPU kernel, to be called whatever the device of its arguments."""
     redispatch = operator._handle.redispatch_boxed
-    return lambda *args, **kwargs: redispatch(_CPU_KEY, *args, **kwargs)
+    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
+    return lambda *args, **kwargs: redispatch(keys, *args, **kwargs)
 
 
 _as_strided = cpu_kernel(_aten.as_strided.default)
@@ -97,8 +97,8 @@ def on_host(tensor: Any, storages: dict[int, Any]) -> Any:
 
 def to_device(host: Any) -> Any:
     """Return a device copy of a CPU tensor, with the same strides."""
-    if host.layout != torch.strided or host.is_quantized or host.is_nested:
-        raise not_modelled("a sparse, nested or quantized tensor on the device")
+    if host.is_quantized or host.is_nested:
+        raise not_modelled("a nested or quantized tensor on the device")
     if host.is_conj() or host.is_neg():
         host = host.resolve_conj().resolve_neg()
     tensor = allocate(host.shape, host.stride(), host.dtype)
@@ -187,5 +187,9 @@ def support_storages() -> None:
         function(ctypes.c_void_p(storage._cdata), ctypes.c_size_t(size))
         return storage
 
+    def share(storage: Any) -> None:
+        raise not_modelled("a device tensor that is shared with another process")
+
+    torch.UntypedStorage._share_cuda_ = share
     torch.UntypedStorage.__new__ = staticmethod(new)
     torch.UntypedStorage.resize_ = resize

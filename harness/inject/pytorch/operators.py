@@ -5,12 +5,22 @@ They are registered for the `CUDA` dispatch key, so that a program can override 
 
 import warnings
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
 
-from . import attention, gemms, generators, graphs, memory, precision
+from . import (
+    attention,
+    collectives,
+    gemms,
+    generators,
+    graphs,
+    memory,
+    precision,
+    recurrent,
+    sparse,
+)
 
 _Key = torch._C.DispatchKey
 _HOST_AUTOCAST = torch._C.DispatchKeySet(_Key.AutocastCPU)
@@ -113,10 +123,8 @@ class _Call:
         values = {name: self._to_host(name, value) for name, value in self._values.items()}
         result = self._operator.on_host(**values)
         for tensor, host, is_copy in self._outputs:
-            if host.shape != tensor.shape or host.stride() != tensor.stride():
-                memory.take_shape(tensor, host)
-            if is_copy:
-                memory.on_host(tensor, {}).copy_(host)
+            if host is not tensor:
+                _write_back(tensor, host, is_copy)
         return self._to_device(result)
 
     def _to_host(self, name: str, value: Any) -> Any:
@@ -133,9 +141,10 @@ class _Call:
             if is_written:
                 self._outputs.append((tensor, tensor, False))
             return tensor
-        host = memory.on_host(tensor, self._storages)
+        view = partial(memory.on_host, storages=self._storages)
+        host = sparse.with_parts(tensor, view) if sparse.is_sparse(tensor) else view(tensor)
         if is_written:
-            is_copy = self._copy_outputs or not tensor.numel()
+            is_copy = self._copy_outputs or not tensor.numel() or sparse.is_sparse(tensor)
             host = host.clone() if is_copy else host
             self._outputs.append((tensor, host, is_copy))
         return host
@@ -155,34 +164,66 @@ class _Call:
             for tensor, host, _ in self._outputs:
                 if host is result:
                     return tensor
-            return memory.to_device(result)
+            return _on_device(result)
         if isinstance(result, tuple | list):
             items = [self._to_device(one) for one in result]
             return items if isinstance(result, list) else tuple(items)
         return result
 
 
-def _names_registered_for(key: str) -> set[str]:
-    names = torch._C._dispatch_get_registrations_for_dispatch_key(key)
-    return {name.removeprefix("aten::") for name in names if name.startswith("aten::")}
+def _on_device(host: Any) -> Any:
+    move = memory.to_device
+    return sparse.with_parts(host, move) if sparse.is_sparse(host) else move(host)
+
+
+def _write_back(tensor: Any, host: Any, is_copy: bool) -> None:
+    """Make an output on the device what the CPU's kernel has made its stand-in."""
+    if sparse.is_sparse(tensor):
+        new = _on_device(host)
+        (tensor if tensor.is_sparse else tensor.resize_as_sparse_(new)).copy_(new)
+        return
+    if host.shape != tensor.shape or host.stride() != tensor.stride():
+        memory.take_shape(tensor, host)
+    if is_copy:
+        memory.on_host(tensor, {}).copy_(host)
+
+
+def _registered(namespace: str, *keys: str) -> set[str]:
+    """Return the names of the operators that have a kernel for any of these dispatch keys."""
+    prefix, find = f"{namespace}::", torch._C._dispatch_get_registrations_for_dispatch_key
+    return {name[len(prefix) :] for key in keys for name in find(key) if name.startswith(prefix)}
 
 
 @cache
-def _library() -> Any:
+def _library(namespace: str) -> Any:
     """Return the handle that keeps our kernels registered.
 
     With `torch.library.Library`, older releases would refuse a program's own override.
     """
-    return torch._C._dispatch_library("IMPL", "aten", "")
+    return torch._C._dispatch_library("IMPL", namespace, "")
+
+
+def _register(namespace: str, key: str, kernels: dict[str, Any]) -> None:
+    with warnings.catch_warnings(action="ignore"):  # about each kernel that is replaced
+        for name, kernel in kernels.items():
+            _library(namespace).impl(name, key, kernel, False)
 
 
 def install() -> None:
     # A CUDA build has kernels of its own for the key, and none of them may be left.
-    names = _names_registered_for("CPU") | _names_registered_for("CUDA")
-    names |= {*_WHOLLY_ON_HOST, *gemms.GPU_ONLY}
-    kernels = {name: Operator(name) for name in names} | memory.kernels() | attention.kernels()
-    kernels |= dict.fromkeys(_ASKING_FOR_MIOPEN, lambda *_: False)
-    with warnings.catch_warnings(action="ignore"):  # about each kernel that is replaced
-        for name, kernel in kernels.items():
-            _library().impl(name, "CUDA", kernel, False)
-        _library().impl(attention.OPERATOR, "AutogradCUDA", kernels[attention.OPERATOR], False)
+    names = _registered("aten", "CPU", "CUDA") | {*_WHOLLY_ON_HOST, *gemms.GPU_ONLY}
+    dense = {name: Operator(name) for name in names} | memory.kernels() | attention.UNANSWERED
+    # Autograd sees through these, to the operators of which they are made.
+    composite = attention.KERNELS | recurrent.KERNELS
+    _register("aten", "CUDA", dense | composite | dict.fromkeys(_ASKING_FOR_MIOPEN, _no))
+    _register("aten", "AutogradCUDA", composite)
+    for host_key, key in sparse.KEYS.items():
+        names = _registered("aten", host_key, key)
+        kernels = {name: sparse.shared_kernel(name, host_key) or Operator(name) for name in names}
+        _register("aten", key, kernels)
+    names = _registered("c10d", "CUDA")
+    _register("c10d", "CUDA", {name: collectives.kernel(name) for name in names})
+
+
+def _no(*_: Any) -> bool:
+    return False

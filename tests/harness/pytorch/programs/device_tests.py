@@ -114,8 +114,35 @@ def test_pass__memory_is_counted_and_runs_out():
     torch.cuda.reset_peak_memory_stats()
     ones(1000)
     assert torch.cuda.max_memory_allocated() - 4000 == before == torch.cuda.memory_allocated()
+    assert "Allocated memory" in torch.cuda.memory_summary()
     with pytest.raises(torch.OutOfMemoryError):
         torch.empty(2**42, device="cuda")
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_pass__sparse_tensors():
+    table = torch.nn.Embedding(3, 2, sparse=True, device="cuda", _weight=ones(3, 2))
+    table(ones(2).long()).sum().backward()
+    torch.optim.SGD(table.parameters(), lr=1).step()
+    assert table.weight.tolist() == [[1, 1], [-1, -1], [1, 1]]
+    assert table.weight.grad.add_(ones(3, 2).to_sparse(1)).to_dense().sum() == 10
+    assert (ones(2, 2).triu().to_sparse_csr() @ ones(2, 1)).tolist() == [[2], [1]]
+
+
+def test_pass__collectives_over_gloo():
+    distributed = torch.distributed
+    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+    distributed.all_reduce(values := ones(2) * 3)
+    distributed.all_gather([gathered := ones(2)], values)
+    layer = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1).cuda())
+    layer(gathered).sum().backward()
+    distributed.destroy_process_group()
+    assert layer.module.weight.grad.tolist() == [[3, 3]]
+
+
+def test_failed_at_limit__rccl():
+    store = torch.distributed.HashStore()
+    torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
 
 
 def test_failed_at_limit__a_second_gpu():
@@ -150,6 +177,14 @@ def test_pass__operators_that_only_a_gpu_has():
     assert total.tolist() == [[579] * 2] * 2  # which bf16 cannot hold
     assert torch.histc(ones(3).int(), 2, 0, 1).tolist() == [0, 3]
     assert matrix.half().softmax(0, dtype=torch.float32).tolist() == [[0.5] * 2] * 2
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_pass__recurrent_layers_agree_with_the_hosts(kind):
+    host, source = kind(3, 4), torch.randn(5, 2, 3)
+    layers = (host, source), (copy.deepcopy(host).cuda(), source.cuda())
+    gradients = [torch.autograd.grad(one(x)[0].sum(), list(one.parameters())) for one, x in layers]
+    torch.testing.assert_close(*gradients, check_device=False)
 
 
 def test_pass__the_device_has_a_generator_of_its_own():
