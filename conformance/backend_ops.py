@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+OPERATORS = Path(os.environ["OPERATORS"]).read_text().splitlines()
 
-@pytest.mark.parametrize("operator", Path(os.environ["OPERATORS"]).read_text().splitlines())
+
+@pytest.mark.parametrize("operator", OPERATORS, ids=OPERATORS)
 def test(operator: str) -> None:
     command = [os.environ["PROGRAM"], "test", "-b", "ROCm0", "-o", operator]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
