@@ -78,6 +78,8 @@ def command(
     from gfxmatrix.harness.tools.check.scheduling import run_on_each
     from gfxmatrix.matrix.expansion import Selection, selected_stacks, selected_targets
 
+    if words[0] == "--" and words[1:]:  # it followed an option's value, and no source file
+        words = words[1:]
     loaded, selection = load_local_matrix(matrix), Selection(targets=selectors, stacks=stacks)
     loaded.asked = selectors
     given = [f"--{k}={v}" for k, v in {"matrix": matrix, "timeout": timeout}.items() if v]

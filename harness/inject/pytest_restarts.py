@@ -12,6 +12,8 @@ import pickle
 import signal
 import sys
 import tempfile
+import threading
+import warnings
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
@@ -42,8 +44,7 @@ class _Ended(NamedTuple):
 
 def begin() -> tuple[RunnerJournal, "Restarts"]:
     """Return the journal and the plugin for the process that is to run the tests."""
-    # xdist replaces its own workers. A fork has only one thread, and would miss the others.
-    if "PYTEST_XDIST_WORKER" in os.environ or len(os.listdir("/proc/self/task")) > 1:
+    if "PYTEST_XDIST_WORKER" in os.environ or not _can_fork():  # xdist replaces its own workers
         return RunnerJournal(), Restarts({}, None)
     ended: dict[str, _Ended] = {}
     while True:
@@ -68,6 +69,15 @@ def begin() -> tuple[RunnerJournal, "Restarts"]:
         if len(ended) > last.collected:  # the tests' names change from one process to the next
             exit_like(status)
         print(f"\ngfxmatrix: pytest starts again, after {last.test.name}: {death.text}", flush=True)
+
+
+def _can_fork() -> bool:
+    """Return whether this process has only one thread that matters. A fork gets no others."""
+    if threading.active_count() == 1 and len(os.listdir("/proc/self/task")) > 1:
+        # NumPy's BLAS ends its idle threads before any fork, and starts them again when needed.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            os.waitpid(os.fork() or os._exit(0), 0)
+    return len(os.listdir("/proc/self/task")) == 1
 
 
 def _wait(child: int) -> tuple[int, bool]:

@@ -19,7 +19,7 @@ class LibraryStatus(NamedTuple):
     text: str
     outcome: Outcome
     is_last_word: bool
-    """No kernel was launched after it, so nothing else did the work."""
+    """No kernel was launched after it, so nothing else did its work. Never true of tidying up."""
 
     @property
     def is_refusal(self) -> bool:
@@ -35,7 +35,7 @@ def library_statuses(events: Sequence[Event], printed: str = "") -> list[Library
         has_launched |= event.kind in LAUNCHES
         if event.kind is Kind.STATUS:
             call = event.name, event.detail
-            found[call] = found.pop(call, not has_launched)
+            found[call] = found.pop(call, not has_launched and "destroy" not in event.name.lower())
     statuses = (_status(*call, is_last_word) for call, is_last_word in reversed(found.items()))
     errors = [status for status in statuses if not status.text.endswith(_NO_ERRORS)]
     # hipBLASLt says "invalid value" when it has no kernels for the device.

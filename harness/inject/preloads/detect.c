@@ -37,6 +37,16 @@ static int has_googletest(struct dl_phdr_info *object, size_t size, void *unused
   return 0;
 }
 
+/* Valgrind or a debugger would follow the supervisor, and no longer the program. */
+static int is_examined(void) {
+  char line[256];
+  int tracer = 0;
+  FILE *status = fopen("/proc/self/status", "re");
+  while (status && fgets(line, sizeof line, status)) sscanf(line, "TracerPid: %d", &tracer);
+  if (status) fclose(status);
+  return (tracer && tracer == getppid()) || strstr(getenv("LD_PRELOAD") ?: "", "vgpreload");
+}
+
 __attribute__((constructor)) static void hand_over(int count, char **words) {
   char *python = getenv("GFXMATRIX_PYTHON"), *start = getenv("GFXMATRIX_SUPERVISOR");
   if (!python || !start || getenv("GFXMATRIX_IN_TEST")) return;
@@ -45,6 +55,7 @@ __attribute__((constructor)) static void hand_over(int count, char **words) {
   if (!strcmp(strrchr(program, '/'), "/ctest")) runner = "ctest";
   else if (dl_iterate_phdr(has_googletest, NULL)) runner = "googletest";
   else return;
+  if (is_examined()) return;
 
   /* Unlike `words`, this has the loader's own arguments, if the loader was run as a program. */
   FILE *command = fopen("/proc/self/cmdline", "re");

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <netdb.h>
 #include <signal.h>
 #include <stdio.h>
@@ -65,19 +66,21 @@ __attribute__((constructor)) static void start(int count, char **words) {
   runner = getpid();
 }
 
-/* Sends the text. The answer is one line: nothing, or a variable to set. */
+/* Sends the text. The answer is one line of variables to set, with tabs between them. */
 static void report(const char *text, size_t size) {
   fflush(stdout); /* so that what a test printed counts as that test's */
   for (ssize_t sent; size; text += sent, size -= sent)
     if ((sent = TEMP_FAILURE_RETRY(send(supervisor, text, size, MSG_NOSIGNAL))) < 0) return;
-  char answer[4200];
+  char answer[3 * PATH_MAX];
   size_t used = 0;
   do {
     ssize_t more = TEMP_FAILURE_RETRY(read(supervisor, answer + used, sizeof answer - used));
     if (more <= 0) return;
     used += more;
   } while (answer[used - 1] != '\n');
-  if (used > 1) putenv(strndup(answer, used - 1));
+  answer[used - 1] = 0;
+  for (char *rest = answer, *one; (one = strsep(&rest, "\t"));)
+    if (*one) putenv(strdup(one));
 }
 
 /* GoogleTest is told to stream its results to this host. No network is involved: these two

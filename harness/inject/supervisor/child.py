@@ -2,7 +2,6 @@
 
 import os
 import select
-import signal
 import socket
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,8 +32,6 @@ class Program:
 
     def run_unsupervised(self) -> NoReturn:
         """Replace this process with the program."""
-        for number in signal.SIGPIPE, signal.SIGXFSZ:  # Python ignores these
-            signal.signal(number, signal.SIG_DFL)
         os.execve(self.executable, list(self.words), self.changed().environment)
 
     def output(self) -> bytes:
@@ -86,10 +83,11 @@ class Child:
         self._pass_output_on()
         self._socket.close()
 
-    def answer(self, assignment: str = "") -> None:
-        """Let it go on, after it has set the variable, if one is given as NAME=VALUE."""
+    def answer(self, variables: Mapping[str, str] | None = None) -> None:
+        """Let it go on, after it has set these variables."""
+        line = "\t".join(f"{name}={value}" for name, value in (variables or {}).items())
         try:
-            self._socket.sendall(os.fsencode(assignment) + b"\n")
+            self._socket.sendall(os.fsencode(line) + b"\n", socket.MSG_NOSIGNAL)
         except ConnectionError:
             self.process.kill()  # it has died, or can report no more
 

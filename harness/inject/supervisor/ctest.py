@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from ...judge.observation import End
-from ...virtual.journal import VARIABLE, JournalReader, Kind, note
+from ...virtual.journal import JournalReader, Kind, note
 from ..protocol import Runner, TestEnd, TestId, settings
 from ..runner_journal import RunnerJournal
 from .child import Child, Program
@@ -55,7 +55,8 @@ def supervise(program: Program) -> int:
     """Run CTest, and return its exit status."""
     if any(map(_RUNS_NO_TEST.fullmatch, program.words[1:])):
         program.run_unsupervised()
-    program = program.changed(CTEST_OUTPUT_ON_FAILURE="1")
+    # Its build folder is a working folder, wherever it is. See preloads/writes.c.
+    program = program.changed(CTEST_OUTPUT_ON_FAILURE="1", GFXMATRIX_WORKING_FOLDER="")
     if only := settings().only_test:
         program = program.changed(["-R", "^{}$".format(re.sub(r"([^\w])", r"\\\1", only))])
     if not any(map(_DOES_MORE.fullmatch, program.words[1:])):
@@ -67,7 +68,7 @@ def supervise(program: Program) -> int:
         for report in child.reports():
             log.read_new()
             if report is not None:
-                child.answer(log.newest_journal and f"{VARIABLE}={log.newest_journal}")
+                child.answer(log.next_variables)
         log.read_new()
         log.close()
         for option, wanted in pairwise(program.words):  # our option has overridden the user's
@@ -91,8 +92,8 @@ class _Log:
     """CTest's log, read as it grows."""
 
     def __init__(self, folder: Path) -> None:
-        self.newest_journal = ""
-        """That of the test that CTest is about to start."""
+        self.next_variables: dict[str, str] = {}
+        """Those of the test that CTest is about to start."""
         self.has_failure = False
         self._folder = folder
         self._reader: JournalReader | None = None
@@ -107,7 +108,7 @@ class _Log:
                 self.close()
                 self._running[started[1]] = test = _Test(TestId(Runner.CTEST, started[2]))
                 test.journal.start(test.id)
-                self.newest_journal = str(test.journal.path)
+                self.next_variables = test.journal.variables
             elif result and result[1] in self._running:
                 self.close()
                 self._ending = self._running.pop(result[1])
@@ -127,7 +128,9 @@ class _Log:
         self.has_failure |= end not in (End.SUCCEEDED, End.SKIPPED)
         output = re.split(r"\n\d+% tests passed", "\n".join(test.output))[0]
         native = output + test.journal.note_launches()
-        text = "" if end is End.SUCCEEDED else f"CTest says: {test.verdict}"
+        last_line = output.strip().rpartition("\n")[2] if end in (End.FAILED, End.DIED) else ""
+        words = [] if end is End.SUCCEEDED else [f"CTest says {test.verdict}", last_line]
+        text = ": ".join(filter(None, words))
         test.journal.end(test.id, TestEnd(end, test.journal.stop(), text=text, native=native))
 
     def _new_text(self) -> str:

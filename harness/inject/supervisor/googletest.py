@@ -14,10 +14,12 @@ from ..protocol import Runner, TestEnd, TestId, settings
 from ..runner_journal import RunnerJournal
 from . import googletest_results as results
 from .child import Child, Program
-from .googletest_flags import flags_of, list_tests, narrowed
+from .googletest_flags import flags_of, is_on, list_tests, narrowed
 from .googletest_results import Part
 
 _STREAM = {"GTEST_STREAM_RESULT_TO": "gfxmatrix.invalid:0"}  # relay.c answers for this host
+_UNLISTED = "(unlisted)"
+"""Stands for the tests that did not run, in a program that cannot list them."""
 
 
 def supervise(program: Program) -> int:
@@ -27,16 +29,18 @@ def supervise(program: Program) -> int:
         program.run_unsupervised()
     with tempfile.TemporaryDirectory(dir=RunnerJournal.folder()) as name:
         folder = Path(name)
-        supervisor = _Supervisor(program, folder, flags.get("repeat", "1"))
+        supervisor = _Supervisor(program, folder, flags)
         return supervisor.run_one(only) if (only := settings().only_test) else supervisor.run()
 
 
 class _Supervisor:
     """All the processes that it takes to run one program's tests."""
 
-    def __init__(self, program: Program, folder: Path, repeat: str) -> None:
+    def __init__(self, program: Program, folder: Path, flags: dict[str, str]) -> None:
         self._program, self._folder = program, folder
+        repeat = flags.get("repeat", "1")
         self._iterations = int(repeat) if repeat.isdecimal() else 1
+        self._fails_fast = is_on(flags, "fail_fast")
         self._name = _name_of(program)
 
     def run_one(self, name: str) -> int:
@@ -46,7 +50,7 @@ class _Supervisor:
         return self._explained(1 if process.is_cut_short else status, [process])
 
     def run(self) -> int:
-        processes = [_Process(self._program, self._name)]
+        processes = [_Process(self._program, self._name, self._fails_fast)]
         status = processes[0].run()
         if not processes[0].is_cut_short:
             return self._explained(status, processes)
@@ -55,6 +59,7 @@ class _Supervisor:
         left = list_tests(self._program.changed(**listing.variables), self._folder)
         listing.stop()
         if left is None:
+            note(Kind.COLLECTED, "", [TestId(Runner.GOOGLETEST, _UNLISTED, self._name)])
             return status or 1
         note(Kind.COLLECTED, "", [TestId(Runner.GOOGLETEST, name, self._name) for name in left])
         while processes[-1].is_cut_short and (left := self._left_after(processes[-1], left)):
@@ -69,7 +74,7 @@ class _Supervisor:
         done = process.ended if is_last_iteration else process.fatal
         left = [name for name in names if name not in done]
         # A program that sets its own filter would meet the same end for ever.
-        return left if len(left) < len(names) else []
+        return left if len(left) < len(names) and not self._fails_fast else []
 
     def _explained(self, status: int, processes: list["_Process"]) -> int:
         """Return the status, and note it if failed tests are all that there is behind it."""
@@ -92,11 +97,17 @@ class _Scope:
     output: str = ""
     unexecuted: Event | None = None
 
+    @property
+    def has_failed(self) -> bool:
+        known = results.has_failed(self.parts, self.output)
+        return results.looks_like_a_failure(self.parts) if known is None else known
+
 
 class _Process:
     """One process of the program, followed through the events that GoogleTest streams."""
 
-    def __init__(self, program: Program, name: str) -> None:
+    def __init__(self, program: Program, name: str, fails_fast: bool = False) -> None:
+        self._fails_fast = fails_fast
         self.ended: set[str] = set()
         """The tests that have ended in this iteration."""
         self.fatal: set[str] = set()
@@ -186,7 +197,9 @@ class _Process:
         self._deaths.clear()
         end = self._end_of(has_passed, parts, output)
         seconds = self._journal.stop()
-        if end is None:
+        if self._fails_fast and self.has_failure:  # it did not run, and gets no end
+            end = None
+        elif end is None:
             self._undecided.append((name, parts, output, seconds))
         else:
             self._note_end(name, end, seconds)
@@ -199,9 +212,7 @@ class _Process:
     def _end_of(self, has_passed: bool, parts: list[Part], output: str) -> TestEnd | None:
         """Return how the test ended, or None if only the end of its suite can tell."""
         for scope in self._whole, self._suite:
-            if results.has_failed(scope.parts, scope.output) or results.looks_like_a_failure(
-                scope.parts
-            ):
+            if scope.has_failed:
                 end = results.failure(scope.parts, scope.output)
                 end.end, end.text = End.BROKEN, f"{end.text} (in its set-up)"
                 return end

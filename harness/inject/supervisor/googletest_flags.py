@@ -44,6 +44,10 @@ def flags_of(program: Program) -> dict[str, str]:
     return flags
 
 
+def is_on(flags: dict[str, str], name: str) -> bool:
+    return not flags.get(name, "0").startswith(("0", "f", "F"))
+
+
 def list_tests(program: Program, folder: Path) -> list[str] | None:
     """Return the names of the tests that the program would run, or None if it does not say."""
     # Unlike the printed list, the file leaves out other shards, and the program's own lines.
@@ -56,9 +60,7 @@ def list_tests(program: Program, folder: Path) -> list[str] | None:
     names = (
         f"{suite.name}.{test.name}" for suite in listing.testsuites for test in suite.testsuite
     )
-    with_disabled = (
-        not flags_of(program).get("also_run_disabled_tests", "0").startswith(tuple("0fF"))
-    )
+    with_disabled = is_on(flags_of(program), "also_run_disabled_tests")
     return [name for name in names if with_disabled or not re.search(r"(^|[./])DISABLED_", name)]
 
 

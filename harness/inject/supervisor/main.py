@@ -12,7 +12,8 @@ from .child import Program
 
 def main() -> None:
     runner, executable, *words = sys.argv[1:]
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for number in signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ:  # as for the program itself
+        signal.signal(number, signal.SIG_DFL)
     # Python may have changed its own environment as it started, to choose a locale.
     entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
     environment = dict(entry.split("=", 1) for entry in entries if "=" in entry)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from gfxmatrix.matrix.cases import Case, make_case
 from gfxmatrix.matrix.dtypes import NO_DTYPE
-from gfxmatrix.matrix.outcomes import WORKING, Cause
+from gfxmatrix.matrix.outcomes import WORKING, Cause, Evidence
 from gfxmatrix.matrix.results import Result, unanswered
 from gfxmatrix.matrix.vocabulary import OWN_PROGRAM
 
@@ -22,8 +22,8 @@ class TestResults:
         self._check, self._command, self._write = check, command, write
         self._collected: dict[TestId, None] = {}
         """The tests that their runners mean to run, in order."""
-        self._ended: dict[TestId, bool] = {}
-        """For each test that has a result, whether that is a pass or a skip."""
+        self._ended: dict[TestId, tuple[int, int]] = {}
+        """For each test that has a result, the rank of its worst."""
         self._held: list[Result] = []
         self._latest: Result | None = None
         """Kept back to carry the last plan, which is known only when the command has ended."""
@@ -45,12 +45,11 @@ class TestResults:
     def add(self, test: TestId, result: Result, hold: bool) -> None:
         """Record a test's result. `hold` keeps it back until we know if the GPU was to blame.
 
-        A test that runs again gets a second result only if that is its first bad one.
+        A test that runs again gets another result only if that is worse than its earlier ones.
         """
-        is_good = result.outcome in WORKING or result.cause in (Cause.SKIPPED, Cause.GPU_UNUSED)
-        if test in self._ended and (is_good or not self._ended[test]):
+        if (rank := _rank(result)) <= self._ended.get(test, (-1, 0)):
             return
-        self._ended[test] = is_good
+        self._ended[test] = rank
         if hold:
             self._held.append(result)
         else:
@@ -83,3 +82,12 @@ class TestResults:
     def _plan(self, with_command: bool) -> dict[str, list[str]]:
         own = [self._command.id] if with_command else []
         return {self._command.id: own + [self.case(test).id for test in self._collected]}
+
+
+def _rank(result: Result) -> tuple[int, int]:
+    """Return a key that sorts results from a skip, through weaker passes, to a failure."""
+    if result.cause in (Cause.SKIPPED, Cause.GPU_UNUSED):
+        return 0, 0
+    if result.outcome in WORKING:
+        return 1, list(Evidence).index(result.evidence)
+    return (3, result.expected is None) if result.answered else (2, 0)

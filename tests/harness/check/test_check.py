@@ -150,6 +150,18 @@ def test_a_fatal_test_costs_that_test_alone(tmp_path, options):
     assert (tmp_path / "own.xml").read_text().count("<testcase ") == 6
 
 
+def test_a_script_that_calls_pytest_goes_on_after_a_crash_too(tmp_path):
+    (tmp_path / "test_a.py").write_text(THREE_TESTS.format("import os; os.abort()"))
+    script = "import numpy, pytest; print('begun'); print('ended', int(pytest.main(['-q'])))"
+    printed = check(tmp_path, sys.executable, "-c", script, exits=1)
+    assert re.findall(r"^(?:begun|ended).*", printed, re.MULTILINE) == ["begun", "ended 1"]
+    assert [one.cause or one.outcome for one in results(tmp_path)] == [
+        "failed",
+        "crash",
+        "gpu_unused",
+    ]
+
+
 def test_a_clean_run_clears_an_earlier_failure_of_the_whole_command(tmp_path, pytorch):
     command = [*PYTEST, PROJECT, "-k", next(name for name in TESTS if name.startswith("pass"))]
     check(tmp_path, *command, exits=1, PYTEST_ADDOPTS="--no-such-option")

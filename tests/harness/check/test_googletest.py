@@ -94,6 +94,12 @@ def test_a_failure_in_any_repeat_counts(tmp_path, program):
     ]
 
 
+@pytest.mark.parametrize("first", ["Plain.wrong_result", "Fatal.crash"])
+def test_tests_that_fail_fast_leaves_out_are_missed(tmp_path, program, first):
+    check(tmp_path, program, f"--gtest_filter={first}:Late.pass", "--gtest_fail_fast", exits=1)
+    assert said(tmp_path) == {first: first.partition(".")[2], "Late.pass": "interrupted"}
+
+
 def test_more_tests_than_one_argument_can_name_go_on_after_a_crash(tmp_path, program):
     (tmp_path / "flags").write_text("--gtest_filter=Fatal.crash:Few*:Dies.*\n")
     printed = check(tmp_path, program, "--gtest_flagfile=flags", exits=1, MANY="1", SILENT="1")
@@ -171,6 +177,17 @@ def test_ctest_gives_each_test_its_own_result(build_folder):
     assert (whole.library, list(whole.details["kernels"])) == ("ctest", ["pass/0", "pass/1"])
     again = run_in(build_folder, *shlex.split(whole.reproduce)[1:])
     assert [one.id for one in again.results if "test" in one.params] == [whole.id]
+
+
+def test_on_hardware_each_ctest_test_has_its_own_launches(build_folder):
+    host = Host(build_folder / "host", ["gfx950"])
+    words = "--target=gfx950", "--", "ctest", "-j2", "-V", "-R", "Plain.(pass$|gpu_unused)"
+    gfxmatrix(build_folder, "check", *words, exits=0, **host.env)
+    assert said(build_folder) == {
+        "Plain.pass": "pass",
+        "Plain.gpu_unused": "gpu_unused",
+        "command": "pass",
+    }
 
 
 def test_tests_that_ctest_does_not_reach_are_missed(build_folder):
