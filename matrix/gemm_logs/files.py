@@ -4,7 +4,7 @@ import itertools
 import stat
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -22,6 +22,7 @@ _NOT_PLAIN_TEXT = {
     b"\x1f\x8b": "compressed",
     b"PK": "compressed",
 }
+_IN_A_RECORD = b'"gemms":["hipblaslt-bench '
 _STRAY = "calls whose start is lost or garbled, or that are another program's"
 _Meaning = LoggedGemm | str  # a GEMM, or why the call is passed over
 
@@ -44,7 +45,12 @@ class Log:
 
 
 def read_log(path: Path) -> Log:
-    """Read a log. A run asks more than once, and only the first time costs anything."""
+    """Read a log. A run asks more than once, and only the first time costs anything.
+
+    A folder of results stands for its newest record of `check` that has GEMMs.
+    """
+    if path.is_dir():
+        return replace(read_log(_newest_with_gemms(path)), path=path)
     try:
         status = path.stat()
         is_file = stat.S_ISREG(status.st_mode)  # a pipe can be read only once
@@ -53,6 +59,14 @@ def read_log(path: Path) -> Log:
             return _read(path, state)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
+
+
+def _newest_with_gemms(folder: Path) -> Path:
+    for record in sorted(folder.glob("runs/*.jsonl"), reverse=True):
+        with record.open("rb") as lines:
+            if any(_IN_A_RECORD in line for line in lines):
+                return record
+    raise UsageError(f"{folder} is a folder, and has no record of a program that made a GEMM.")
 
 
 @lru_cache(maxsize=64)

@@ -44,12 +44,6 @@ class Binding:
             raise StatusError(message, status)
 
 
-def status_names(prefix: str, names: str) -> Callable[[int], str]:
-    """Return a function that names a status, given the enumerators in order from 0."""
-    known = dict(enumerate(names.split()))
-    return lambda status: f"{prefix}{known.get(status, status)}"
-
-
 def dotted_version(number: int) -> str:
     """Unpack a version as hipBLASLt and hipSPARSELt pack theirs."""
     return f"{number // 100000}.{number // 100 % 1000}.{number % 100}"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ from ...common.failures import CaseError, LibraryError
 from ...worker.arrays import NUMPY_TYPES
 from ...worker.device import Device
 from ..datatypes import NAMES
-from .binding import Binding, StatusError, dotted_version, status_names
+from ..statuses import status_name
+from .binding import Binding, StatusError, dotted_version
 from .gemm import OPERATIONS, Gemm, Layout, Operands
 from .hipblaslt_grouped import GroupedGemm, Matmul, Offer
 
@@ -36,11 +37,6 @@ _COMPUTE = {
     "fp64": _Compute(7, "fp64"),
     "int32": _Compute(9, "int32"),
 }
-_STATUS = status_names(
-    "HIPBLAS_STATUS_",
-    "SUCCESS NOT_INITIALIZED ALLOC_FAILED INVALID_VALUE MAPPING_ERROR EXECUTION_FAILED "
-    "INTERNAL_ERROR NOT_SUPPORTED ARCH_MISMATCH HANDLE_IS_NULLPTR INVALID_ENUM UNKNOWN",
-)
 _INTERNAL_ERROR = 6
 # Bits of hipblasLtEpilogue_t. With none of them, it is 1.
 _ACTIVATION_BITS, _BIAS_BIT = {"none": 0, "relu": 2, "gelu": 32, "swish": 65536}, 4
@@ -134,7 +130,7 @@ def _started(gpu: Device, gemm: Gemm) -> tuple[Binding, c_void_p, str]:
 
 @cache
 def _start(library: ctypes.CDLL) -> tuple[Binding, c_void_p, str]:
-    lt, version = Binding(library, "hipblasLt", _STATUS), c_int()
+    lt, version = Binding(library, "hipblasLt", partial(status_name, "hipblasLt")), c_int()
     handle = lt.make("Create")
     lt.call("GetVersion", handle, byref(version))
     return lt, handle, dotted_version(version.value)

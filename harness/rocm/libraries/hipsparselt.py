@@ -2,13 +2,14 @@
 
 import ctypes
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 from ...worker.arrays import DeviceArray
 from ...worker.device import Device
 from ..datatypes import NAMES
-from .binding import Binding, dotted_version, status_names
+from ..statuses import status_name
+from .binding import Binding, dotted_version
 from .gemm import Gemm, Layout, Operands
 
 # The caller owns the library's structs. This is the largest size and alignment in any release.
@@ -17,11 +18,6 @@ _ALIGNMENT = 16
 _OPERATIONS = {"N": 0, "T": 1}
 _COMPUTE = {"int32": 1, "fp32": 2}
 _COLUMN_ORDER, _TWO_OF_FOUR, _DEFAULT_ALGORITHM, _PRUNE_STRIPS = 1, 0, 0, 1
-_STATUS = status_names(
-    "HIPSPARSE_STATUS_",
-    "SUCCESS NOT_INITIALIZED ALLOC_FAILED INVALID_VALUE ARCH_MISMATCH MAPPING_ERROR "
-    "EXECUTION_FAILED INTERNAL_ERROR MATRIX_TYPE_NOT_SUPPORTED ZERO_PIVOT NOT_SUPPORTED",
-)
 
 
 class Plan:
@@ -101,7 +97,8 @@ def bench_line(gemm: Gemm, sparse: str) -> str:
 
 @cache
 def _start(library: ctypes.CDLL) -> tuple[Binding, Any, str]:
-    lt, handle, version = Binding(library, "hipsparseLt", _STATUS), _Opaque(), c_int()
+    lt = Binding(library, "hipsparseLt", partial(status_name, "hipsparseLt"))
+    handle, version = _Opaque(), c_int()
     lt.call("Init", handle)
     lt.call("GetVersion", handle, byref(version))
     return lt, handle, dotted_version(version.value)

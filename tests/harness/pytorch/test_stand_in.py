@@ -49,8 +49,7 @@ def test_inductors_kernels_are_executed(folder):
 
 
 def test_run_reads_the_gemms_of_a_record(folder):
-    [record] = (folder / "gfxmatrix-out" / "runs").iterdir()
-    ran = run_in(folder, "list", "--gemms", record, "--target=gfx1151", "--library=hipblaslt")
+    ran = run_in(folder, "list", "--gemms=gfxmatrix-out", "--target=gfx1151", "--library=hipblaslt")
     cases = [line for line in ran.output.splitlines() if "40x8x24" in line]
     assert len(cases) == 2, ran.output
     assert any(all(word in case for word in ("fp16", "TN", "epilogue:bias")) for case in cases)
