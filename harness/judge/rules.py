@@ -45,6 +45,7 @@ _BEYOND_THE_STAND_IN = re.compile(
     r"|not implemented for '|from the '\w*CUDA' backend|DispatchStub: missing kernel"
     r"|Could not run 'aten::[\w.]+' with arguments from the 'CPU' backend"
     r"|module 'torch._C' has no attribute '_cuda|'DeviceProperties' object has no attribute"
+    r"|cannot import name '\w+' from 'torch._C'"
     r"|No viable backend for scaled_dot_product_attention|not implemented on the CPU"
     # RCCL, and what a C++ extension needs of a ROCm build.
     r"|doesn't have NCCL built in|cannot find -l(c10|torch)_hip|lib(c10|torch)_hip\.so: cannot open"

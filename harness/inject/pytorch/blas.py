@@ -52,9 +52,10 @@ class Call:
 
     @property
     def reaches_a_library(self) -> bool:
-        """PyTorch answers empty products itself, and we have no way to ask for complex ones."""
+        """PyTorch answers empty products itself. We cannot ask for complex or sparse ones."""
+        is_dense = self.left.layout == self.right.layout == torch.strided
         has_types = {self.left.dtype, self.right.dtype, self.out_type} <= _BENCH_TYPES.keys()
-        return bool(has_types and self.left.numel() and self.right.numel())
+        return bool(is_dense and has_types and self.left.numel() and self.right.numel())
 
     def bench_line(self) -> str:
         """Return it as the command that `run --gemms` reads.

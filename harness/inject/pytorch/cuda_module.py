@@ -44,7 +44,7 @@ _DOING_NOTHING = """
     _accelerator_emptyCache _accelerator_emptyHostCache _accelerator_resetAccumulatedStats
     _cuda_clearCublasWorkspaces _cuda_emptyCache _cuda_init _cuda_ipc_collect
     _cuda_resetAccumulatedMemoryStats _cuda_setMemoryFraction _cuda_set_sync_debug_mode _cuda_sleep
-    _cuda_synchronize _host_emptyCache
+    _cuda_synchronize _host_emptyCache _set_cached_tensors_enabled
 """
 
 
@@ -120,6 +120,7 @@ def _bindings() -> dict[str, Any]:
     current_stream = backend.library().current_stream
     return {name: lambda *_: None for name in _DOING_NOTHING.split()} | {
         "_has_cuda": True,
+        "_cuda_CUDAAllocator_AllocatorState": type("AllocatorState", (), {}),  # only imported
         "_cuda_getDeviceCount": lambda: 1,
         "_cuda_getDevice": lambda: 0,
         "_cuda_setDevice": lambda index: _exchange_device(index),

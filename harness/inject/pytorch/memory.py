@@ -21,15 +21,15 @@ pools: list[list[Any]] = []
 """Each list here is given every new storage. A graph keeps the memory of its capture that way."""
 
 
-def cpu_kernel(operator: Any, key: str = "CPU") -> Any:
-    """Return an operator's CPU kernel, to be called whatever the device of its arguments."""
+def kernel_for(operator: Any, key: str = "CPU") -> Any:
+    """Return an operator's kernel for a dispatch key, to be called whatever its arguments are."""
     redispatch = operator._handle.redispatch_boxed
     keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
     return lambda *args, **kwargs: redispatch(keys, *args, **kwargs)
 
 
-_as_strided = cpu_kernel(_aten.as_strided.default)
-_set_storage = cpu_kernel(_aten.set_.source_Storage_storage_offset)
+_as_strided = kernel_for(_aten.as_strided.default)
+_set_storage = kernel_for(_aten.set_.source_Storage_storage_offset)
 
 
 def new_storage(size: int) -> Any:
@@ -149,7 +149,7 @@ def kernels() -> dict[str, Any]:
         _reshape_alias as_strided is_set_to resize_ set_.source_Storage set_.source_Tensor
         set_.source_Storage_storage_offset unfold view view_as_complex view_as_real
     """
-    return {name: cpu_kernel(operator_named(name)) for name in shared.split()} | {
+    return {name: kernel_for(operator_named(name)) for name in shared.split()} | {
         "empty.memory_format": _empty,
         "empty_strided": _empty_strided,
         "_efficientzerotensor": _zeros_without_memory,

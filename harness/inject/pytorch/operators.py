@@ -3,13 +3,15 @@
 They are registered for the `CUDA` dispatch key, so that a program can override any of them.
 """
 
+import time
 import warnings
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import torch
 
+from ...virtual.journal import Kind, note
 from . import (
     attention,
     collectives,
@@ -85,7 +87,9 @@ class Operator:
             self._wrap_numbers(values)
             if graphs.is_capturing():
                 return graphs.capture(self.overload, self.run, values)
-            return self.run(values)
+            result = self.run(values)
+        _note_progress(int(time.monotonic()))
+        return result
 
     def _wrap_numbers(self, values: dict[str, Any]) -> None:
         """PyTorch makes a tensor of the 2 in `x % 2`, and hands it to Python as a number again."""
@@ -102,6 +106,12 @@ class Operator:
             if "not resizable" not in str(error) or not self.written:
                 raise
             return _Call(self, values, copy_outputs=True).run()
+
+
+@lru_cache(maxsize=1)
+def _note_progress(second: int) -> None:
+    """Say once a second that work goes on, so that a slow reference is not taken for a hang."""
+    note(Kind.PROGRESS)
 
 
 def _widest(number: complex) -> Any:
@@ -216,13 +226,23 @@ def install() -> None:
     # Autograd sees through these, to the operators of which they are made.
     composite = attention.KERNELS | recurrent.KERNELS
     _register("aten", "CUDA", dense | composite | dict.fromkeys(_ASKING_FOR_MIOPEN, _no))
-    _register("aten", "AutogradCUDA", composite)
+    above_autograd = {
+        name: partial(_unless_overridden, name, composite[name]) for name in composite
+    }
+    _register("aten", "AutogradCUDA", above_autograd)
     for host_key, key in sparse.KEYS.items():
         names = _registered("aten", host_key, key)
         kernels = {name: sparse.shared_kernel(name, host_key) or Operator(name) for name in names}
         _register("aten", key, kernels)
     names = _registered("c10d", "CUDA")
     _register("c10d", "CUDA", {name: collectives.kernel(name) for name in names})
+
+
+def _unless_overridden(name: str, kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call our kernel from above autograd, where it must not hide the program's own for `cuda`."""
+    if f"aten/{name}/CUDA" in torch.library._impls:
+        kernel = memory.kernel_for(memory.operator_named(name), "CUDA")
+    return kernel(*args, **kwargs)
 
 
 def _no(*_: Any) -> bool:

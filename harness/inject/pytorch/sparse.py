@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .memory import cpu_kernel, operator_named
+from .memory import kernel_for, operator_named
 
 KEYS = {"SparseCPU": "SparseCUDA", "SparseCsrCPU": "SparseCsrCUDA"}
 # These only make, give or rearrange the parts, so the CPU's kernels serve any device.
@@ -22,7 +22,7 @@ def shared_kernel(name: str, cpu_key: str) -> Callable[..., Any] | None:
     """Return the CPU's kernel, if it works on a device tensor as it is."""
     if name not in _OF_THE_PARTS.split():
         return None
-    return lambda *args, **kwargs: cpu_kernel(operator_named(name), cpu_key)(*args, **kwargs)
+    return lambda *args, **kwargs: kernel_for(operator_named(name), cpu_key)(*args, **kwargs)
 
 
 def is_sparse(tensor: Any) -> bool:

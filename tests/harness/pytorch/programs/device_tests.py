@@ -2,7 +2,10 @@
 
 import copy
 import io
+import os
 import pickle
+import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,6 +13,8 @@ import triton
 import triton.language as tl
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from gfxmatrix.harness.virtual.journal import VARIABLE, JournalReader, Kind, parse
 
 
 @triton.jit
@@ -140,6 +145,13 @@ def test_pass__collectives_over_gloo():
     assert layer.module.weight.grad.tolist() == [[3, 3]]
 
 
+def test_pass__operators_show_that_a_slow_test_is_no_hang():
+    journal = JournalReader(Path(os.environ[VARIABLE]), from_end=True)
+    time.sleep(1)
+    ones(1)
+    assert Kind.PROGRESS in [event.kind for event in parse(journal.new_lines())]
+
+
 def test_failed_at_limit__rccl():
     store = torch.distributed.HashStore()
     torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
@@ -246,6 +258,13 @@ def test_not_modelled__forced_attention():
     attention(SDPBackend.FLASH_ATTENTION)
 
 
+@pytest.mark.filterwarnings("ignore:.*Overriding", "ignore:Warning only once")
+def test_pass__attention_can_be_overridden():
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("scaled_dot_product_attention", lambda query, *_: plus(query, 4), "CUDA")
+        assert functional.scaled_dot_product_attention(*[ones(1, 1, 1)] * 3).item() == 5
+
+
 def test_pass__attention_that_may_use_math():
     attention(SDPBackend.FLASH_ATTENTION, SDPBackend.MATH)
 
@@ -284,3 +303,4 @@ def test_pass__compiled_forward_and_backward():
     results = torch.compile(function, fullgraph=True)(source), function(source)
     torch.testing.assert_close(*results)
     torch.testing.assert_close(*(torch.autograd.grad(one[:, 0].sum(), source) for one in results))
+    torch.compiler.reset()
