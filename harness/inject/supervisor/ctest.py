@@ -19,6 +19,7 @@ _START = re.compile(r" +Start +(\d+): (.*?)(?: \(run \d+/\d+\))?")
 _RESULT = re.compile(r" *(?:\d+/\d+)? *Test +#(\d+): .*")
 # It ends the line of the result, or else comes on a line of its own.
 _VERDICT = re.compile(r"(?:^|\.)(?:   (?=Passed)|\*\*\*)([A-Z].*?)(?:\s*[\d.]+ sec)?$")
+_CTEST_GOES_ON = re.compile(r"\n(?:\d+% tests passed|test \d+$|The following tests)", re.MULTILINE)
 _RUNS_NO_TEST = re.compile(r"-N|--show-only.*|--help.*|-h|--version|--print-labels|--list-presets")
 # With these, CTest would configure and build even when it is asked only to list its tests.
 _DOES_MORE = re.compile(r"-[DMST].*|--(dashboard|script.*|test-action|test-model|build-and-test)")
@@ -88,6 +89,12 @@ def _note_plan(program: Program) -> None:
     note(Kind.COLLECTED, "", [TestId(Runner.CTEST, test.name) for test in tests])
 
 
+def _reason_in(output: str) -> str:
+    """Return the first line of GoogleTest's first failure, or else the last line of all."""
+    _, found, after = output.partition(": Failure\n")
+    return after.partition("\n")[0] if found else output.strip().rpartition("\n")[2]
+
+
 class _Log:
     """CTest's log, read as it grows."""
 
@@ -126,10 +133,10 @@ class _Log:
         self._ending = None
         end = next((_ENDS[words] for words in _ENDS if test.verdict.startswith(words)), End.FAILED)
         self.has_failure |= end not in (End.SUCCEEDED, End.SKIPPED)
-        output = re.split(r"\n\d+% tests passed", "\n".join(test.output))[0]
+        output = _CTEST_GOES_ON.split("\n".join(test.output))[0]
         native = output + test.journal.note_launches()
-        last_line = output.strip().rpartition("\n")[2] if end in (End.FAILED, End.DIED) else ""
-        words = [] if end is End.SUCCEEDED else [f"CTest says {test.verdict}", last_line]
+        reason = _reason_in(output) if end in (End.FAILED, End.DIED) else ""
+        words = [] if end is End.SUCCEEDED else [f"CTest says {test.verdict}", reason]
         text = ": ".join(filter(None, words))
         test.journal.end(test.id, TestEnd(end, test.journal.stop(), text=text, native=native))
 
