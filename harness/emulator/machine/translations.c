@@ -172,6 +172,7 @@ static void translate(Run *run, Dictionary *known, u32 kind, const char *code, u
   Batch *batch = ask(run, kind, known->variant, code, size);
   add_batch(run, known, batch);
   append_to_file(known->variant, batch);
+  run->launch->on_progress();
 }
 
 bool source_line(Run *run, u32 offset, char *line, size_t size) {

@@ -39,9 +39,10 @@ static void read_last_argument(char **word) {
   const char *path = getenv("GFXMATRIX_LAST_ARGUMENT");
   if (!path) return;
   FILE *file = fopen(path, "re");
+  static char *text; /* so that a leak checker still finds it once GoogleTest has dropped it */
   size_t room = 0;
-  *word = NULL;
-  if (!file || getdelim(word, &room, 0, file) < 0) perror(path), abort();
+  if (!file || getdelim(&text, &room, 0, file) < 0) perror(path), abort();
+  *word = text;
   fclose(file);
   unsetenv("GFXMATRIX_LAST_ARGUMENT");
 }

@@ -36,6 +36,30 @@ def test_several_sources_make_one_program(tmp_path):
     assert "there is no file three.cu" in check(tmp_path, "main.c", "three.cu", exits=2)
 
 
+LONG_LAUNCH = """
+#include <hip/hip_runtime.h>
+__global__ void loop(unsigned* out, int turns) {
+  unsigned sum = 0;
+  for (int turn = 0; turn != turns; turn += 2) sum = sum * sum + *out;
+  if (sum == 12345) out[1] = sum;
+}
+int main(int, char** words) {
+  unsigned* out;
+  (void)hipMallocManaged(&out, 8);
+  loop<<<1 << 20, 64>>>(out, atoi(words[1]));
+  return hipDeviceSynchronize();
+}
+"""
+
+
+@pytest.mark.parametrize(("turns", "said", "exits"), [(9000, "too_slow", 3), (1, "timeout", 1)])
+def test_a_long_launch_is_told_from_an_endless_one(tmp_path, turns, said, exits):
+    (tmp_path / "a.hip").write_text(LONG_LAUNCH)
+    (tmp_path / "gfxmatrix.toml").write_text(f"work_limit = {10**15}")
+    check(tmp_path, "a.hip", turns, options=["--timeout=3"], exits=exits)
+    assert [one.cause or one.outcome for one in results(tmp_path)] == [said]
+
+
 def test_a_target_that_our_compiler_lacks_is_our_limit(tmp_path):
     (tmp_path / "gfxmatrix.toml").write_text("[define.target.gfx1999]\nwave_sizes = [32]")
     (tmp_path / "a.hip").write_text("int main() {}")
