@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
+from gfxmatrix.matrix.outcomes import Cause
+
 from ...common.process import describe_exit
 from ...judge.observation import End
 from ...virtual.journal import Event, Journal, Kind, append
@@ -13,6 +15,7 @@ from .child import Child, Program
 from .googletest_results import Part
 
 _STREAM = {"GTEST_STREAM_RESULT_TO": "gfxmatrix.invalid:0"}  # relay.c answers for this host
+_STREAM_IS_CLOSED = "Send() can be called only when there is a connection"
 
 
 @dataclass
@@ -72,6 +75,9 @@ class Process:
             self._end_early(status)
         elif self.ended and status not in (0, 1):
             self.trouble = f"it {describe_exit(status)} after its last test"
+            if _STREAM_IS_CLOSED in self._child.take_output():
+                what = "a second call of RUN_ALL_TESTS"
+                append(Event(Kind.GAP, what, reason=Cause.NOT_MODELLED), self._journal.path)
         self._journal.stop()
         self._deaths.close()
         return status

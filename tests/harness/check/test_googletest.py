@@ -119,6 +119,7 @@ def test_start_up_may_take_longer_than_a_test(tmp_path, program):
         ("{} --gtest_filter=Plain.pass; exit 1", "failed", 1),
         ("{} --gtest_filter=Plain.pass:Plain.wrong_result || true", None, 1),
         ("{} --gtest_filter=Plain.skipped", None, 3),
+        ("TWICE=1 {} --gtest_filter=Plain.pass", "failed_at_limit", 3),
         ("{} --gtest_filter=Nothing", "gpu_unused", 3),
     ],
 )

@@ -91,5 +91,5 @@ int main(int count, char** words) {
   if (!filter.empty()) testing::FLAGS_gtest_filter = filter;
   auto& listeners = testing::UnitTest::GetInstance()->listeners();
   if (getenv("SILENT")) delete listeners.Release(listeners.default_result_printer());
-  return RUN_ALL_TESTS();
+  return RUN_ALL_TESTS() || (getenv("TWICE") && RUN_ALL_TESTS());
 }
