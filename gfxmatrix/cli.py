@@ -1,5 +1,6 @@
 """The `gfxmatrix` command."""
 
+import gc
 import importlib
 import io
 import itertools
@@ -80,5 +81,6 @@ def main() -> None:
     Exit codes: 0 as expected; 1 an unexpected result; 2 bad usage or input; 3 no trustworthy
     answer, as after a runner fault or where a case that was asked for has none.
     """
+    gc.set_threshold(20_000)  # Python's usual 700 spends a twentieth of a short run on imports
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
         sys.stdout.reconfigure(errors="replace")  # the table's symbols must not cost the exit code

@@ -47,9 +47,12 @@ class Suite:
         return Counter(problem.tag for _, _, _, problem in self.tests if problem)
 
 
+_JINJA = environment()
+
+
 def junit_xml(report: Report) -> Iterator[bytes]:
     """Yield the file in parts. It has a failure or an error just when the exit code is not 0."""
-    pieces = environment().get_template("junit.xml.j2").generate(suites=_suites(report))
+    pieces = _JINJA.get_template("junit.xml.j2").generate(suites=_suites(report))
     while part := "".join(islice(pieces, 10_000)):
         yield part.encode()
 

@@ -3,9 +3,11 @@
 import base64
 import hashlib
 from collections.abc import Iterable
+from functools import cache
 from itertools import groupby
 from urllib.parse import quote
 
+from jinja2 import Template
 from markupsafe import Markup
 
 from gfxmatrix.matrix.results import Result
@@ -28,16 +30,6 @@ STRIP_NIGHTS = 14  # in the table; an opened cell shows them all
 
 
 def page_html(report: Report) -> bytes:
-    jinja = environment(finalize=lambda value: clean(value) if type(value) is str else value)
-    jinja.filters.update(
-        count=count,
-        listed=listed,
-        versions=versions_text,
-        cell_link=_cell_link,
-        case_link=_case_link,
-        links=_links,
-        strip=_strip,
-    )
     script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     board, table = report.board, report.table
     told = {r.id for one in report.changes if one.kind in FAILURES for r in one.finding.results}
@@ -49,7 +41,7 @@ def page_html(report: Report) -> bytes:
     }
     news = (one for one in report.changes if one.kind not in (Kind.NEW, Kind.DROPPED))
     changed = {cell_of(result) for change in news for result in change.finding.results}
-    page = jinja.get_template("page.html").render(
+    page = _template().render(
         report=report,
         table=table,
         states=states,
@@ -76,6 +68,21 @@ def page_html(report: Report) -> bytes:
         },
     )
     return page.encode()
+
+
+@cache
+def _template() -> Template:
+    jinja = environment(finalize=lambda value: clean(value) if type(value) is str else value)
+    jinja.filters.update(
+        count=count,
+        listed=listed,
+        versions=versions_text,
+        cell_link=_cell_link,
+        case_link=_case_link,
+        links=_links,
+        strip=_strip,
+    )
+    return jinja.get_template("page.html")
 
 
 def _cell_link(key: CellKey) -> str:

@@ -17,10 +17,13 @@ def gfx_names(numbers):
     return {f"gfx{number}" for number in numbers.split()}
 
 
-def on_every_target(library, dtypes):
-    """Each datatype on each target, and each transpose on one target of each instruction set."""
+def on_every_target(library, dtypes, version):
+    """Each datatype on each target, and each transpose on one target of each instruction set.
+
+    The two stacks share those targets between them.
+    """
     grid = f'[[grid.gemm]]\nlibrary = "{library}"\ndtype = "{dtypes}"\n'
-    distinct = sorted(gfx_names("908 90a 942 1030 1100 1151 1201"))
+    distinct = sorted(gfx_names({"6.4": "908 1030 1100", "7.2": "90a 942 1151 1201"}[version]))
     return f"targets = {sorted(gfx_names(TARGETS))}\n{grid}{grid}target = {distinct}\n{TRANSPOSES}"
 
 
@@ -32,7 +35,7 @@ def on_every_target(library, dtypes):
     ],
 )
 def test_the_targets_of_rocblas(gfx, version, served):
-    matrix = on_every_target("rocblas", "fp16 bf16 fp32 fp64 int8")
+    matrix = on_every_target("rocblas", "fp16 bf16 fp32 fp64 int8", version)
     ran = gfx("run", matrix=matrix, prefix=stack(version))
     for target in gfx_names(TARGETS):
         right = "pass" if target in gfx_names(served) else "missing_kernels"
@@ -61,7 +64,7 @@ def test_the_types_of_rocblas(gfx, version, target):
 )
 def test_the_targets_of_hipblaslt(gfx, version, served):
     dtypes = "fp16 bf16 fp32 fp64 int8 fp8_e4m3 fp8_e4m3fnuz"
-    ran = gfx("run", matrix=on_every_target("hipblaslt", dtypes), prefix=stack(version))
+    ran = gfx("run", matrix=on_every_target("hipblaslt", dtypes, version), prefix=stack(version))
     for result in ran.results:
         no_algorithm = {
             "fp64": result.target == "gfx908",
