@@ -13,6 +13,7 @@ from hypothesis import settings
 
 from gfxmatrix.cli import main
 from gfxmatrix.matrix.record import read_record
+from tests.forking import can_fork, run_forked
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -92,23 +93,28 @@ class Ran:
 def run_in(folder, *arguments, matrix=None, prefix=(), env=None):
     """`gfxmatrix ARGUMENTS`, with `matrix` as the folder's matrix file.
 
-    It gets a process of its own if it runs anything, or has a prefix or an environment.
+    Starting Python is most of a short test, so only what needs a new interpreter gets one.
     """
     if matrix is not None:
         (folder / "gfxmatrix.toml").write_text(matrix)
-    if arguments and arguments[0] in ONLY_READING and not prefix and env is None:
+    out, words = folder / "gfxmatrix-out", list(map(str, arguments))
+    command = words[0] if words and not prefix else ""
+    environment = {**os.environ, **(env or {})}
+    if command in ONLY_READING and env is None:
         with contextlib.chdir(folder):
-            ended = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        return Ran(ended.exit_code, ended.output, folder / "gfxmatrix-out")
+            ended = CliRunner().invoke(main, words, catch_exceptions=False)
+        return Ran(ended.exit_code, ended.output, out)
+    if command in ("run", "doctor") and can_fork(environment):
+        return Ran(*run_forked(folder, words, environment), out)
     done = subprocess.run(
-        [*map(str, (*prefix, *GFXMATRIX, *arguments))],
+        [*map(str, prefix), *GFXMATRIX, *words],
         cwd=folder,
-        env={**os.environ, **(env or {})},
+        env=environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",
     )
-    return Ran(done.returncode, done.stdout, folder / "gfxmatrix-out")
+    return Ran(done.returncode, done.stdout, out)
 
 
 @pytest.fixture
