@@ -160,8 +160,8 @@ import sys
 from gfxmatrix.cli import main
 from gfxmatrix.matrix import targets
 
-rows = targets._rows
-targets._rows = lambda file: [row for row in rows(file) if row["name"] != "gfx90c"]
+rows = targets.read_rows
+targets.read_rows = lambda file: [row for row in rows(file) if row["name"] != "gfx90c"]
 main(sys.argv[4:])
 """
     env, prefix = host("gfx950", "gfx90c").env, [sys.executable, "-c", forgetful]
