@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+VIRTUAL_SYSTEM = "GFXMATRIX_VIRTUAL_SYSTEM"
+"""Set only in processes that are on a virtual device."""
 _OF_ROCM_AND_TRITON = r"(ROC|HIP|HSA|AMD|GPU|TRITON|TENSILE|MIGRAPHX|MIOPEN|GFXMATRIX_SEED)\w*"
 _OF_COMPILERS = (
     r"(LLVM|MLIR|DISABLE|LD|CCC|GFXMATRIX_COMP|ANALYTICAL_GEMM)\w*"

@@ -10,7 +10,7 @@ from pathlib import Path
 from gfxmatrix.matrix.targets import Target, known_targets, name_of_kfd_version
 
 from ..common.failures import RunnerFaultError
-from ..virtual.discovery.system import VARIABLE as VIRTUAL_SYSTEM
+from ..common.variables import VIRTUAL_SYSTEM
 
 ROCR_MASK = "ROCR_VISIBLE_DEVICES"
 HIP_MASKS = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")

@@ -134,7 +134,7 @@ def lose_the_device(gpu):
 
 def use_a_gap(gpu):
     work(gpu)
-    gpu.runtime.hipDrvLaunchKernelEx()
+    gpu.runtime.hipDeviceSetLimit(0, ctypes.c_size_t(1 << 40))  # a stack that we do not model
 
 
 def nothing(gpu):

@@ -12,9 +12,10 @@ from pathlib import Path
 import msgspec
 
 from ...common.cache import cached_build
+from ...common.variables import VIRTUAL_SYSTEM
 from ..description import Description
 
-VARIABLE = "GFXMATRIX_VIRTUAL_SYSTEM"
+VARIABLE = VIRTUAL_SYSTEM
 """The folder that holds the files. It is set only in processes that are on a virtual device."""
 STAND_INS = Path(__file__).with_name("stand_ins")
 
