@@ -40,7 +40,8 @@ def own_line(trace: Any) -> str:
     while trace:
         file, module = trace.tb_frame.f_code.co_filename, trace.tb_frame.f_globals.get("__name__")
         is_library = "-packages/" in file or file.startswith(("<", os.path.dirname(os.__file__)))
-        if not is_library and not str(module).startswith("gfxmatrix."):
+        # Inductor names the modules that it generates as its own.
+        if not is_library and not str(module).startswith(("gfxmatrix.", "torch._inductor.")):
             found = place(file, trace.tb_lineno)
         trace = trace.tb_next
     return found
