@@ -42,7 +42,7 @@ _MISTAKES = (
 _MISSING_CALL = re.compile(r"(?:undefined symbol:|failed to dlsym)\W*(_*hip[A-Z]\w+)")
 _BEYOND_THE_STAND_IN = re.compile(
     r"not compiled with CUDA|without ATen_cuda library|dummy base class|no NVIDIA driver"
-    r"|not implemented for '|from the '\w*CUDA' backend|DispatchStub: missing kernel"
+    r"|(?<!_cuda. )not implemented for '|from the '\w*CUDA' backend|DispatchStub: missing kernel"
     r"|Could not run 'aten::[\w.]+' with arguments from the 'CPU' backend"
     r"|module 'torch._C' has no attribute '_cuda|'DeviceProperties' object has no attribute"
     r"|cannot import name '\w+' from 'torch._C'"

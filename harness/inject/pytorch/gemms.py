@@ -52,6 +52,9 @@ def _unanswered(name: str, /, **values: Any) -> Any:
 def _product(operator: Any, /, **values: Any) -> Any:
     name = operator._opname
     left, right = (values[factor] for factor in _FACTORS[name])
+    if not _has_gpu_kernel(left) and left.numel() and right.numel():
+        kind = left.type().removeprefix("torch.").removesuffix("Tensor")
+        raise NotImplementedError(f"\"{name}_cuda\" not implemented for '{kind}'")
     if "out_dtype" in values:
         result = _with_output_type(name, left.dtype, right.dtype, **values)
     else:
@@ -65,6 +68,11 @@ def _product(operator: Any, /, **values: Any) -> Any:
         call.beta, call.bias_type = 0, values["self"].dtype
     blas.put_ordinary(call)
     return result
+
+
+def _has_gpu_kernel(matrix: Any) -> bool:
+    """The CPU multiplies integers and fp8 too. A GPU has other operators for those."""
+    return bool(matrix.is_complex() or (matrix.is_floating_point() and matrix.dtype.itemsize > 1))
 
 
 def _with_output_type(

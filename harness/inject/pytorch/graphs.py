@@ -14,9 +14,11 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from . import backend, memory
+from .gaps import not_modelled
 
 _HostFunction = ctypes.CFUNCTYPE(None, c_void_p)
 _CAPTURE_MODES = {"global": 0, "thread_local": 1, "relaxed": 2}
+_NEEDING_DATA = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _pool_numbers = itertools.count(1)
 _capturing: list["CUDAGraph"] = []
 
@@ -47,11 +49,7 @@ def capture(operator: Any, run: Callable[[dict[str, Any]], Any], values: dict[st
             memory.take_shape(tensor, meta)
         return tensor
 
-    try:
-        shapes = operator(**tree_map_only(torch.Tensor, without_data, values))
-    except (NotImplementedError, RuntimeError) as error:
-        # Its result depends on its data, so a GPU would have to wait for the stream.
-        raise RuntimeError("HIP error: operation not permitted when stream is capturing") from error
+    shapes = _shapes_of(operator, tree_map_only(torch.Tensor, without_data, values))
     results = tree_map_only(torch.Tensor, on_device, shapes)
     # The program may give its tensors other shapes later. The graph keeps these.
     frozen, outputs = tree_map_only(torch.Tensor, _alias, (values, results))
@@ -63,6 +61,19 @@ def capture(operator: Any, run: Callable[[dict[str, Any]], Any], values: dict[st
 
     _capturing[-1].add_host_function(replay)
     return results
+
+
+def _shapes_of(operator: Any, values: dict[str, Any]) -> Any:
+    """Return an operator's results without their data, which the capture has not yet computed."""
+    try:
+        return operator(**values | ({"device": "meta"} if "device" in values else {}))
+    except RuntimeError as error:
+        if _NEEDING_DATA.intersection(operator.tags):  # a GPU would have to wait for the stream
+            message = "HIP error: operation not permitted when stream is capturing"
+            raise RuntimeError(message) from None
+        if isinstance(error, NotImplementedError):
+            raise not_modelled(f"{operator.name()} in a graph") from error
+        raise
 
 
 def _alias(tensor: Any) -> Any:

@@ -162,8 +162,8 @@ class _Call:
     def _require_allowed_on_host(self, name: str, tensor: Any, is_written: bool) -> None:
         base = self._operator.base
         is_scalar = tensor.dim() == 0 and not is_written and base not in gemms.OPERATORS
-        is_skipped = base == "cat" and tensor.shape == (0,)
-        if not (is_scalar or is_skipped or name in _MAY_BE_ON_HOST.get(base, ())):
+        is_unchecked = base.startswith("_foreach") or (base == "cat" and tensor.shape == (0,))
+        if not (is_scalar or is_unchecked or name in _MAY_BE_ON_HOST.get(base, ())):
             raise RuntimeError(
                 "Expected all tensors to be on the same device, but found at least two devices, "
                 f"cuda:0 and {tensor.device}! (when checking argument {name} of {base})"
@@ -224,7 +224,7 @@ def install() -> None:
     names = _registered("aten", "CPU", "CUDA") | {*_WHOLLY_ON_HOST, *gemms.GPU_ONLY}
     dense = {name: Operator(name) for name in names} | memory.kernels() | attention.UNANSWERED
     # Autograd sees through these, to the operators of which they are made.
-    composite = attention.KERNELS | recurrent.KERNELS
+    composite = attention.KERNELS | recurrent.KERNELS | {"_fused_rms_norm": _plain_rms_norm}
     _register("aten", "CUDA", dense | composite | dict.fromkeys(_ASKING_FOR_MIOPEN, _no))
     above_autograd = {
         name: partial(_unless_overridden, name, composite[name]) for name in composite
@@ -243,6 +243,11 @@ def _unless_overridden(name: str, kernel: Any, /, *args: Any, **kwargs: Any) -> 
     if f"aten/{name}/CUDA" in torch.library._impls:
         kernel = memory.kernel_for(memory.operator_named(name), "CUDA")
     return kernel(*args, **kwargs)
+
+
+def _plain_rms_norm(*args: Any) -> Any:
+    """A CUDA build would pair its fused kernel with a backward one that the CPU lacks."""
+    return torch.ops.aten._fused_rms_norm.default._op_dk(_Key.CompositeImplicitAutograd, *args)
 
 
 def _no(*_: Any) -> bool:

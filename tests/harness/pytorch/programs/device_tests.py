@@ -187,6 +187,8 @@ def test_pass__operators_that_only_a_gpu_has():
     total = ones(2, 2)
     torch.addmm(total, matrix, matrix, out_dtype=torch.float32, out=total)
     assert total.tolist() == [[579] * 2] * 2  # which bf16 cannot hold
+    functional.rms_norm(source := ones(4, requires_grad=True), (4,))[0].backward()
+    assert source.grad.tolist() == pytest.approx([0.75, -0.25, -0.25, -0.25])
     assert torch.histc(ones(3).int(), 2, 0, 1).tolist() == [0, 3]
     assert matrix.half().softmax(0, dtype=torch.float32).tolist() == [[0.5] * 2] * 2
 
@@ -216,7 +218,7 @@ def test_pass__the_device_has_a_generator_of_its_own():
 def test_pass__a_graph_replays_operators_and_kernels_in_order():
     source, graph = ones(1), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        result = plus(source.mul_(2) * 3, 1) * 10
+        result = plus(source.mul_(2) * 3, 1) * 10 + torch.tril_indices(1, 1, device="cuda")[0]
     assert source.item() == 1
     for expected in 70, 130:
         graph.replay()
@@ -237,6 +239,10 @@ def test_pass__events_time_a_stream():
 
 
 # Operators that depend on the GPU.
+
+
+def test_not_implemented__a_product_of_integers():
+    ones(2, 2).long() @ ones(2, 2).long()
 
 
 def test_not_modelled__scaled_mm():
