@@ -16,6 +16,7 @@ from ..native.process import CompileError, Word, run
 
 _HERE = Path(__file__).parent
 _RUNTIME = "libamdhip64.so.7"
+_IN_THE_RUNTIME = ("-lamdhip64", "-lhiprtc")
 # libc++ expects these from a configuration header. They match the library that `zig c++` builds.
 _LIBCXX_SETTINGS = (
     *("ABI_VERSION=1", "ABI_NAMESPACE=__1", "HAS_THREADS=1", "HAS_MUSL_LIBC=0"),
@@ -47,6 +48,10 @@ def _triton_backend() -> Path:
 
 def libraries() -> list[Path]:
     return [_triton_backend() / "lib" / name for name in ("ocml.bc", "ockl.bc")]
+
+
+def hip_header_flags() -> list[str]:
+    return [f"-isystem{folder}" for folder in (_HERE / "include", _triton_backend() / "include")]
 
 
 def header_flags() -> list[Word]:
@@ -93,7 +98,9 @@ def device_library_flags(target: str, wave_size: int, folder: Path) -> list[Word
 def link_program(compiled: Path, flags: Sequence[str], output: Path) -> None:
     """Link with the system's libraries where they suffice. Else zig builds libc++, once."""
     inputs: list[Word] = [compiled, _runtime_stub(compiled)]
-    inputs += [flag for flag in flags if flag.startswith(("-l", "-L"))]
+    inputs += [
+        flag for flag in flags if flag.startswith(("-l", "-L")) and flag not in _IN_THE_RUNTIME
+    ]
     if platform.machine() == "x86_64" and zig.glibc_minor() >= 34:
         try:
             return _link_directly(inputs, output)
@@ -124,7 +131,7 @@ def _runtime_stub(compiled: Path) -> Path:
         symbols = ELFFile(file).get_section_by_name(".symtab").iter_symbols()
         needed = [symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"]
     source, stub = compiled.with_name("stub.c"), compiled.with_name("stub.so")
-    calls = [name for name in needed if re.fullmatch(r"(__)?hip[A-Z_]\w*", name)]
+    calls = [name for name in needed if re.fullmatch(r"(__)?hip(rtc)?[A-Z_]\w*", name)]
     source.write_text("".join(f"void {name}(void) {{}}\n" for name in calls))
     stub_object = _compile_c(source, source.with_suffix(".o"))
     run([zig.executable(), "ld.lld", "-shared", f"-soname={_RUNTIME}", stub_object, "-o", stub])

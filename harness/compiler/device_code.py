@@ -13,7 +13,7 @@ WAVE64 = "-mwavefrontsize64"
 # Host and device are compiled apart, and must give file-local names the same suffix.
 SAME_UNIT = "-cuid=gfxmatrix"
 # The driver would call a linker and a bundler that the clang from pip does not come with.
-_UNLINKED = ("--no-gpu-bundle-output", "-fhip-emit-relocatable")
+UNLINKED = ("--no-gpu-bundle-output", "-fhip-emit-relocatable")
 
 
 def compile_device(source: Path, target: str, flags: Sequence[str] = ()) -> Path:
@@ -21,21 +21,25 @@ def compile_device(source: Path, target: str, flags: Sequence[str] = ()) -> Path
     if not source.is_file():
         raise UsageError(f"{source} is not a file.")
     toolchain, source = find_toolchain(), source.absolute()
-    processor = target.partition(":")[0]
-    # Every processor since gfx10 has 32 lanes by default, so one that we do not know does too.
-    default = known_targets()[processor].wave_size if processor in known_targets() else 32
-    wave_size = 64 if WAVE64 in flags else default
+    wave_size = wave_size_of(target, flags)
 
     def build(folder: Path) -> None:
         compiled = folder / "device.o"
         lines = ["-gline-tables-only", f"-fdebug-prefix-map={source.parent}/="]
         command = [*toolchain.hip(target), *toolchain.device_libraries(target, wave_size, folder)]
-        command += ["--cuda-device-only", *_UNLINKED, SAME_UNIT, *lines, *flags]
+        command += ["--cuda-device-only", *UNLINKED, SAME_UNIT, *lines, *flags]
         run([*command, *dependency_flags(folder), "-c", source, "-o", compiled])
         toolchain.link_code_object(compiled, target, folder / "device.hsaco")
         compiled.unlink()
 
     return cached_compile("hip-device", compile_key(source, target, flags), build) / "device.hsaco"
+
+
+def wave_size_of(target: str, flags: Sequence[str]) -> int:
+    processor = target.partition(":")[0]
+    # Every processor since gfx10 has 32 lanes by default, so one that we do not know does too.
+    default = known_targets()[processor].wave_size if processor in known_targets() else 32
+    return 64 if WAVE64 in flags else default
 
 
 def compile_key(source: Path, target: str, flags: Sequence[str]) -> list[str]:

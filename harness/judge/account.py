@@ -9,6 +9,7 @@ from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
 from gfxmatrix.matrix.results import OurLimit
 
 from ..common.messages import Ending, not_run
+from ..native.process import CompileError
 from ..virtual.journal import LAUNCHES, KernelFailure, Kind
 from .observation import End, Observation
 
@@ -38,6 +39,11 @@ def own_account(seen: Observation) -> Ending:
         return not_run(Cause.LOAD_ERROR, f"{seen.loading} does not load here: {seen.summary}")
     if failure := fatal_kernel(seen):
         return _of_kernel(failure, seen.native)
+    # A program that went on to launch a kernel had got over its compile error.
+    last = [one for one in seen.events if one.kind in (*LAUNCHES, Kind.COMPILE_FAILED)][-1:]
+    if last and last[0].kind is Kind.COMPILE_FAILED:
+        outcome, message, figures = CompileError(last[0].detail).explained()
+        return Ending(outcome, f"{last[0].name}: {message}").with_figures(figures)
     # An assertion is about a result only if a kernel ran.
     has_launched = any(one.kind in LAUNCHES for one in seen.events)
     if seen.exception == "AssertionError" and has_launched:

@@ -12,11 +12,11 @@ LIBRARY_NAME = "libamdhip64.so"
 _SOURCES = Path(__file__).parent
 _SONAMES = ("libamdhip64.so.6", "libamdhip64.so.7")
 _HSA_NAMES = ("libhsa-runtime64.so", "libhsa-runtime64.so.1")
+_HIPRTC_NAMES = ("libhiprtc.so", "libhiprtc.so.6", "libhiprtc.so.7")
 # For programs built on another machine, when this one has no ROCm to read them from.
 _VERSION_NODES = [f"hip_{major}.{minor}" for major in (4, 5, 6, 7) for minor in range(8)]
 _VERSION_NODES += ["ROCR_1"]
-# HIP 6 also exports hipRTC, which is a compiler. Those calls must reach libhiprtc.
-_CALL = re.compile(r"\w*hip(?!rtc)[A-Z]\w*|hsa_\w+")
+_CALL = re.compile(r"\w*hip[A-Z]\w*|hsa_\w+")
 # Only these are worth optimising. The others do little in a call, and take most of a build's time.
 _BUSY = ("metadata.c", "loader.c", "arguments.c")
 _UNOPTIMISED = "#pragma clang optimize off"
@@ -60,7 +60,7 @@ def _build(folder: Path, real: list[Path]) -> None:
         ],
         link=[f"--soname={soname}", f"--version-script={versions}"],
     )
-    for name in {soname, *_SONAMES, *_HSA_NAMES} - {LIBRARY_NAME}:
+    for name in {soname, *_SONAMES, *_HSA_NAMES, *_HIPRTC_NAMES} - {LIBRARY_NAME}:
         (folder / name).symlink_to(LIBRARY_NAME)
 
 

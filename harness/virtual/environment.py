@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gfxmatrix.matrix.targets import Target
 
+from ..compiler import hiprtc
 from ..emulator.build import emulator_variables
 from ..rocm.installation import HIP, Installation
 from .build import build_runtime
@@ -26,6 +27,10 @@ def device_variables(
         "GFXMATRIX_JOURNAL": str(journal),
         "TRITON_LIBHIP_PATH": str(build_runtime(installation.find(HIP))),
     }
+    if library := installation.find("hiprtc"):
+        variables["GFXMATRIX_HIPRTC"] = str(library)
+    else:
+        variables["GFXMATRIX_HIPRTC_COMPILER"] = hiprtc.command()
     if executes:
         has_ecc = "sramecc+" in description.target_id
         variables |= emulator_variables(target.name, str(target.fp8), ecc=has_ecc)

@@ -28,6 +28,8 @@ class Kind(StrEnum):
     """A launch that the device would not take. `reason` is a Refusal."""
     GAP = auto()
     """The call `name` failed by a limit of ours. `reason` is a Cause."""
+    COMPILE_FAILED = auto()
+    """hipRTC refused a program. `detail` is its log."""
     LOADED = auto()
     """The file of kernels `name` was loaded."""
     PROGRESS = auto()
