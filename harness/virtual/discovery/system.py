@@ -28,7 +28,7 @@ _AMD = 0x1002
 _RENDER_MINOR = 128
 _TOOL_NAMES = (
     *("rocminfo", "rocm_agent_enumerator", "amdgpu-arch", "offload-arch"),
-    *("rocm-smi", "amd-smi"),
+    *("rocm-smi", "amd-smi", "hipconfig"),
 )
 
 

@@ -74,6 +74,14 @@ def _enumerator(words: list[str]) -> str:
     return str(_DEVICE["target_id"] if words == ["-name"] else _PROCESSOR)
 
 
+def _hipconfig(words: list[str]) -> str | None:
+    number = _DEVICE["hip_version"]
+    version = f"{number // 10**7}.{number // 10**5 % 100}.{number % 10**5}-0"
+    answers = {"--version": version, "-v": version, "--platform": "amd", "-P": "amd"}
+    answers["--hipclangpath"] = ""  # there is none
+    return answers.get(" ".join(words))
+
+
 def _rocm_smi(words: list[str]) -> str | None:
     device_id = hex(_DEVICE["pci_device"])
     ids = {"Device Name": _DEVICE["name"], "Device ID": device_id}
@@ -135,4 +143,5 @@ _TOOLS: dict[str, Callable[[list[str]], str | None]] = {
     "offload-arch": lambda words: _PROCESSOR,
     "rocm-smi": _rocm_smi,
     "amd-smi": _amd_smi,
+    "hipconfig": _hipconfig,
 }

@@ -42,6 +42,7 @@ GFXMATRIX_UNARY(rint) GFXMATRIX_UNARY(round) GFXMATRIX_UNARY(rsqrt) GFXMATRIX_UN
 GFXMATRIX_UNARY(sinh) GFXMATRIX_UNARY(sinpi) GFXMATRIX_UNARY(sqrt) GFXMATRIX_UNARY(tan)
 GFXMATRIX_UNARY(tanh) GFXMATRIX_UNARY(tgamma) GFXMATRIX_UNARY(trunc) GFXMATRIX_UNARY(y0)
 GFXMATRIX_UNARY(y1) GFXMATRIX_UNARY_AS(normcdf, ncdf) GFXMATRIX_UNARY_AS(normcdfinv, ncdfinv)
+GFXMATRIX_UNARY_AS(cyl_bessel_i0, i0) GFXMATRIX_UNARY_AS(cyl_bessel_i1, i1)
 GFXMATRIX_BINARY(atan2) GFXMATRIX_BINARY(copysign) GFXMATRIX_BINARY(fdim) GFXMATRIX_BINARY(fmax)
 GFXMATRIX_BINARY(fmin) GFXMATRIX_BINARY(fmod) GFXMATRIX_BINARY(hypot) GFXMATRIX_BINARY(nextafter)
 GFXMATRIX_BINARY(pow) GFXMATRIX_BINARY(remainder) GFXMATRIX_BINARY(rhypot)
@@ -58,12 +59,63 @@ GFXMATRIX_BINARY(pow) GFXMATRIX_BINARY(remainder) GFXMATRIX_BINARY(rhypot)
   GFXMATRIX_DEVICE long lround##f(T x) { return round(x); }                                        \
   GFXMATRIX_DEVICE long long llrint##f(T x) { return rint(x); }                                    \
   GFXMATRIX_DEVICE long long llround##f(T x) { return round(x); }                                  \
-  GFXMATRIX_DEVICE void sincos##f(T x, T *s, T *c) { *s = sin(x), *c = cos(x); }                   \
-  GFXMATRIX_DEVICE void sincospi##f(T x, T *s, T *c) { *s = sinpi(x), *c = cospi(x); }
+  GFXMATRIX_DEVICE T scalbln##f(T x, long n) {                                                     \
+    return __builtin_ldexp##b(x, n < -9999 ? -9999 : n > 9999 ? 9999 : n);                         \
+  }
 GFXMATRIX_IRREGULAR(float, f, f) GFXMATRIX_IRREGULAR(float, , f) GFXMATRIX_IRREGULAR(double, , )
 
+// These have no overload for float. `n` is the type's width, as OCML's names give it.
+#define GFXMATRIX_OF_C_ONLY(T, f, n)                                                               \
+  extern "C" __device__ T __ocml_len3_f##n(T, T, T), __ocml_len4_f##n(T, T, T, T);                 \
+  extern "C" __device__ T __ocml_rlen3_f##n(T, T, T), __ocml_rlen4_f##n(T, T, T, T);               \
+  extern "C" __device__ T __ocml_pown_f##n(T, int);                                                \
+  GFXMATRIX_DEVICE T norm3d##f(T x, T y, T z) { return __ocml_len3_f##n(x, y, z); }                \
+  GFXMATRIX_DEVICE T rnorm3d##f(T x, T y, T z) { return __ocml_rlen3_f##n(x, y, z); }              \
+  GFXMATRIX_DEVICE T norm4d##f(T x, T y, T z, T w) { return __ocml_len4_f##n(x, y, z, w); }        \
+  GFXMATRIX_DEVICE T rnorm4d##f(T x, T y, T z, T w) { return __ocml_rlen4_f##n(x, y, z, w); }      \
+  GFXMATRIX_DEVICE T norm##f(int count, const T *all) {                                            \
+    T sum = 0;                                                                                     \
+    while (count--) sum += *all * *all, all++;                                                     \
+    return sqrt(sum);                                                                              \
+  }                                                                                                \
+  GFXMATRIX_DEVICE T rnorm##f(int count, const T *all) { return 1 / norm##f(count, all); }         \
+  GFXMATRIX_DEVICE T powi##f(T x, int power) { return __ocml_pown_f##n(x, power); }                \
+  GFXMATRIX_DEVICE T jn##f(int order, T x) { return gfxmatrix::bessel(order, x, j0(x), j1(x)); }   \
+  GFXMATRIX_DEVICE T yn##f(int order, T x) { return gfxmatrix::bessel(order, x, y0(x), y1(x)); }   \
+  GFXMATRIX_DEVICE void sincos##f(T x, T *s, T *c) { *s = sin(x), *c = cos(x); }                   \
+  GFXMATRIX_DEVICE void sincospi##f(T x, T *s, T *c) { *s = sinpi(x), *c = cospi(x); }             \
+  GFXMATRIX_DEVICE bool __isnan##f(T x) { return __builtin_isnan(x); }                             \
+  GFXMATRIX_DEVICE bool __isinf##f(T x) { return __builtin_isinf(x); }                             \
+  GFXMATRIX_DEVICE bool __finite##f(T x) { return __builtin_isfinite(x); }                         \
+  GFXMATRIX_DEVICE bool __signbit##f(T x) { return __builtin_signbit(x); }                         \
+  extern "C" __device__ T __ocml_remquo_f##n(T, T, __attribute__((address_space(5))) int *);       \
+  GFXMATRIX_DEVICE T remquo##f(T x, T y, int *quotient) {                                          \
+    int own;                                                                                       \
+    T rest = __ocml_remquo_f##n(x, y, (__attribute__((address_space(5))) int *)&own);              \
+    return *quotient = own, rest;                                                                  \
+  }
+namespace gfxmatrix {
+// A Bessel function of any order, by the recurrence from those of orders 0 and 1.
+template <class T> GFXMATRIX_DEVICE T bessel(int order, T x, T lower, T upper) {
+  for (int n = 1; n <= order; n++) {
+    T next = 2 * n / x * upper - lower;
+    lower = upper, upper = next;
+  }
+  return lower;
+}
+}  // namespace gfxmatrix
+GFXMATRIX_OF_C_ONLY(float, f, 32) GFXMATRIX_OF_C_ONLY(double, , 64)
+GFXMATRIX_DEVICE float remquo(float x, float y, int *quotient) { return remquof(x, y, quotient); }
+
+#define GFXMATRIX_QUIET_TEST(T, name)                                                              \
+  GFXMATRIX_DEVICE bool name(T x, T y) { return __builtin_##name(x, y); }
 #define GFXMATRIX_FLOATING(T)                                                                      \
   GFXMATRIX_DEVICE bool isnan(T x) { return __builtin_isnan(x); }                                  \
+  GFXMATRIX_DEVICE bool isnormal(T x) { return __builtin_isnormal(x); }                            \
+  GFXMATRIX_DEVICE int fpclassify(T x) { return __builtin_fpclassify(0, 1, 4, 3, 2, x); }          \
+  GFXMATRIX_QUIET_TEST(T, isgreater) GFXMATRIX_QUIET_TEST(T, isgreaterequal)                       \
+  GFXMATRIX_QUIET_TEST(T, isless) GFXMATRIX_QUIET_TEST(T, islessequal)                             \
+  GFXMATRIX_QUIET_TEST(T, islessgreater) GFXMATRIX_QUIET_TEST(T, isunordered)                      \
   GFXMATRIX_DEVICE bool isinf(T x) { return __builtin_isinf(x); }                                  \
   GFXMATRIX_DEVICE bool isfinite(T x) { return __builtin_isfinite(x); }                            \
   GFXMATRIX_DEVICE bool signbit(T x) { return __builtin_signbit(x); }                              \

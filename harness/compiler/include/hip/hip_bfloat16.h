@@ -12,5 +12,10 @@ struct hip_bfloat16 {
   __host__ __device__ operator float() const { return gfxmatrix::from_bfloat16(data); }
   __host__ __device__ hip_bfloat16 &operator=(float x) { return *this = hip_bfloat16(x); }
   static __host__ __device__ hip_bfloat16 round_to_bfloat16(float x) { return hip_bfloat16(x); }
-  GFXMATRIX_OPERATORS(hip_bfloat16)
 };
+
+template <> struct gfxmatrix::Element<hip_bfloat16> {
+  static GFXMATRIX_BOTH float widened(const hip_bfloat16 &x) { return x; }
+  static GFXMATRIX_BOTH hip_bfloat16 rounded(float x) { return hip_bfloat16(x); }
+};
+GFXMATRIX_OPERATORS(, hip_bfloat16)

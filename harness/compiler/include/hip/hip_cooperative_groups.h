@@ -1,8 +1,28 @@
-// HIP's cooperative groups within one block, for the bundled compiler.
+// HIP's cooperative groups, for the bundled compiler.
 #pragma once
 #include <hip/hip_runtime.h>
 
+extern "C" __device__ void __ockl_grid_sync();
+extern "C" __device__ int __ockl_grid_is_valid();
+
 namespace cooperative_groups {
+
+// All the threads of a cooperative launch.
+struct grid_group {
+  __device__ dim3 group_dim() const { return gridDim; }
+  __device__ unsigned size() const { return gridDim.x * gridDim.y * gridDim.z * block_size(); }
+  __device__ unsigned num_threads() const { return size(); }
+  __device__ unsigned thread_rank() const {
+    unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+    unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+    return block * block_size() + thread;
+  }
+  __device__ bool is_valid() const { return __ockl_grid_is_valid(); }
+  __device__ void sync() const { __ockl_grid_sync(); }
+
+ private:
+  __device__ static unsigned block_size() { return blockDim.x * blockDim.y * blockDim.z; }
+};
 
 class thread_group {
  public:
@@ -82,6 +102,11 @@ __device__ inline thread_group tiled_partition(const thread_group &, unsigned si
 }
 template <unsigned Size, class Parent> __device__ auto tiled_partition(const Parent &parent) {
   return thread_block_tile<Size, Parent>(parent.size());
+}
+__device__ inline grid_group this_grid() { return {}; }
+template <class Group> __device__ unsigned group_size(const Group &group) { return group.size(); }
+template <class Group> __device__ unsigned thread_rank(const Group &group) {
+  return group.thread_rank();
 }
 template <class Group> __device__ void sync(const Group &group) { group.sync(); }
 
