@@ -17,7 +17,7 @@ from .grids import Grid, read_grid, read_grids
 from .matching import Match, read_match
 from .products import as_products
 from .schema import MatrixFile, Table, as_list, convert, located, words
-from .selectors import select
+from .selectors import name_key, select
 from .target_id import TargetId
 from .targets import Target, TargetTable, known_targets
 from .vocabulary import Vocabulary
@@ -62,6 +62,13 @@ class Matrix:
     def virtual_devices(self) -> TargetTable:
         """Each target as the virtual device shows it: the product that was named, if one was."""
         return as_products(self.vocabulary.table, (*self.asked, *self.selectors))
+
+    def selector_of(self, target_id: str) -> str:
+        """Return the selector that asks for this target again, as the same product."""
+        device = self.virtual_devices[target_id]
+        if device == self.vocabulary.table[target_id]:
+            return target_id
+        return target_id.replace(device.name, name_key(device.flagship.removesuffix(" Graphics")))
 
 
 def load_matrix(path: Path | None = None, present: Iterable[Target] = ()) -> Matrix:

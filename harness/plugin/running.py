@@ -159,15 +159,17 @@ class Running:
     def _reproduce(self, item: pytest.Item, result: Result) -> str:
         """Return a command that runs this case and no other."""
         prefix, config = "--", item.config
+        selector = self._request.matrix.selector_of(result.target)
         if result.suite == OWN_TESTS:
             prefix = option_prefix(config.pluginmanager)
             file = os.path.relpath(item.path, config.invocation_params.dir)
             words = ["pytest", f"{file}::{item.nodeid.partition('::')[2]}"]
             for plugin in config.option.plugins:
                 words += ["-p", plugin] if plugin.startswith("gfxmatrix") else []
-            words += [f"{prefix}target", result.target]
+            words += [f"{prefix}target", selector]
         else:
             words = ["gfxmatrix", "run", "--case", result.id]
+            words += ["--target", selector] if selector != result.target else []
         if self._request.options.gfx_matrix:
             words += [f"{prefix}matrix", self._request.options.gfx_matrix]
         if result.device:

@@ -62,9 +62,9 @@ class Check:
             params["only"] = self.redactor.name(self.only_test)
         return make_case(OWN_PROGRAM, target, library, NO_DTYPE, params, stack)
 
-    def reproduce(self, case: Case, virtual: bool) -> str:
+    def reproduce(self, case: Case, selector: str, virtual: bool) -> str:
         """Return a command that runs this case and no other."""
-        options = [f"--target={case.target}", f"--device={'virtual' if virtual else 'hardware'}"]
+        options = [f"--target={selector}", f"--device={'virtual' if virtual else 'hardware'}"]
         if case.stack:
             options.append(f"--stack={case.stack}")
         if test := case.params.get("test", self.only_test):

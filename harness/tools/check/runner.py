@@ -59,6 +59,7 @@ class TargetRun:
     ) -> None:
         self._check, self._case, self._record, self._show = check, case, record, show
         self._company = company
+        self._selector = matrix.selector_of(case.target)
         self._expectations = Expectations(matrix.expectations)
         stack = matrix.vocabulary.stacks.get(case.stack, Stack())
         self._redactor = Redactor(os.environ, [*stack.launcher, *check.flags, *check.words])
@@ -219,7 +220,7 @@ class TargetRun:
     def _result(self, case: Case, ending: Ending, seconds: float) -> Result:
         result = to_result(case, ending, self._expectations, device=self._device)
         result.seconds = round(seconds, 4)
-        result.reproduce = self._check.reproduce(case, self._virtual)
+        result.reproduce = self._check.reproduce(case, self._selector, self._virtual)
         return result
 
     def _report_fault(self, fault: RunnerFaultError) -> None:

@@ -16,7 +16,7 @@ extern "C" __global__ void to_fp8(float *out, const float *in) {
 
 template <class Pair> __device__ void multiply_add(Pair *values) {
   Pair own = values[threadIdx.x];
-  values[threadIdx.x] = __hfma2(own, __shfl_xor(own, 1), __lowhigh2highlow(own)) - own;
+  values[threadIdx.x] = __hfma2(own, __shfl_xor_sync(0xffffffffull, own, 1), __lowhigh2highlow(own)) - own;
 }
 extern "C" __global__ void half_pairs(__half2 *values) { multiply_add(values); }
 extern "C" __global__ void bfloat16_pairs(__hip_bfloat162 *values) { multiply_add(values); }

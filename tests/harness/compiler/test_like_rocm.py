@@ -8,10 +8,11 @@ from gfxmatrix.harness.compiler.toolchain import Toolchain
 from tests.conftest import stack
 
 TARGET = "gfx942"  # where the OCP fp8 types are for the host only
-INCLUDES = [f"#include <hip/hip_{name}.h>" for name in "runtime fp16 bf16 bfloat16 fp8".split()]
-NARROW = """__half __half2 __hip_bfloat16 __hip_bfloat162 hip_bfloat16 __hip_fp8_e4m3
-    __hip_fp8_e5m2_fnuz __hip_fp8x2_e4m3_fnuz __hip_fp8x4_e4m3_fnuz""".split()
-OTHERS = "float double int long bool _Float16 __bf16 float2 float4 __half_raw __half2_raw".split()
+INCLUDES = [f"#include <hip/hip_{name}.h>" for name in ("runtime", "bf16", "bfloat16", "fp8")]
+NARROW = ["__half", "__half2", "__hip_bfloat16", "__hip_bfloat162", "hip_bfloat16"]
+NARROW += [f"__hip_fp8{name}" for name in ("_e4m3", "_e5m2_fnuz", "x2_e4m3_fnuz", "x4_e4m3_fnuz")]
+OTHERS = ["float", "double", "int", "long", "bool", "_Float16", "__bf16", "float2", "float4"]
+OTHERS += ["__half_raw", "__half2_raw"]
 USES = "A c(b)", "A c = b", "a = b", "a + b", "a < b", "a += b"
 USES_OF_ONE = "-a", "a++", "a.data", "a.__x", "sqrt(a)", "__shfl_xor(a, 1)", "atomicAdd(&a, a)"
 # A function in clang's dump: its name and its parameters.

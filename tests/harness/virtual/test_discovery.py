@@ -5,8 +5,11 @@ import sys
 
 import pytest
 
+from gfxmatrix.matrix.file import Matrix
 from gfxmatrix.matrix.products import Product, as_products, flagship_of
-from gfxmatrix.matrix.targets import known_targets
+from gfxmatrix.matrix.selectors import select
+from gfxmatrix.matrix.targets import known_targets, read_rows
+from gfxmatrix.matrix.vocabulary import Vocabulary
 from tests.conftest import stack
 from tests.harness.virtual.running import on_device, variables_for
 
@@ -52,6 +55,7 @@ def test_the_tools_show_the_product_that_was_asked_for(gfx, tmp_path):
     script = f"{TOOLS}\n{sys.executable} find.py; offload-arch; exit 1"
     ran = gfx("check", "--target", "mi300a", "--", "sh", "-c", script)
     assert not unseen([*OF_AN_MI300A, "found gfx942 0x74a0 128\ngfx942\n"], ran.output), ran.output
+    assert "--target=mi300a" in ran.results[0].reproduce
 
 
 def test_rocms_own_tools_and_libraries_show_it_too(gfx, tmp_path):
@@ -94,6 +98,15 @@ def test_a_target_is_its_first_named_product(selectors, target, name, units, mem
     device = as_products(known_targets(), selectors)[target]
     product: Product = flagship_of(device)
     assert (product.name, device.compute_units, product.memory_gib) == (name, units, memory)
+
+
+def test_each_product_can_be_asked_for_again():
+    for row in read_rows("products.csv"):
+        name = row.get("aliases", [row["name"]])[0]
+        first = Matrix(Vocabulary(known_targets()), asked=(name,))
+        again = Matrix(first.vocabulary, asked=(first.selector_of(row["target"]),))
+        assert list(map(str, select(again.asked))) == [row["target"]]
+        assert again.virtual_devices[row["target"]].flagship == row["name"]
 
 
 def test_the_tables_of_targets_and_products_agree():
