@@ -172,6 +172,8 @@ class Cell:
         if self._passes and self.answered < self.total and not self.lost:
             gaps = [entry.result for entry in self._support if not entry.result.answered]
             parts.append(f"no answer: {which_cases(gaps, self._answered)}")
+        if self.status is Status.UNKNOWN and self.answered == self.total and self._passes:
+            parts.append("passed, but its kernels were not executed")
         if self.flaky:
             parts.append(f"{self.flaky:,} flaky")
         return ". ".join(filter(None, parts))

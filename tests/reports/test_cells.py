@@ -95,6 +95,7 @@ def test_with_one_gpu_only_a_rule_for_every_gpu_can_say_so(every_target, state):
         (result("pass", "gfx908", dtype="mxfp4"), "supported", ""),
         (result("no_solution"), "unsupported", "no solution"),
         (result("fallback"), "falls_back", ""),
+        (result(suite="check"), "unknown", "passed, but its kernels were not executed"),
         (
             result(
                 "no_solution", dtype="tf32", expected=Expected(("fallback", "no_solution"), "r")
