@@ -63,9 +63,10 @@ def _run_sample(suite: Suite, target: str, size: int, seed: str, out: Path) -> t
     every_test = suite.tests(target)
     sample = random.Random(f"{seed} {target}").sample(every_test, min(size, len(every_test)))
     folder = out.absolute() / f"{suite.name}-{target}"
-    shutil.rmtree(folder / "runs", ignore_errors=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    suite.check(target, suite.command(sample, folder), folder)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for command in suite.commands(sample, folder):
+        suite.check(target, command, folder)
     results = [one for path in folder.glob("runs/*.jsonl") for one in read_record(path).results]
     if not results:
         sys.exit(f"{suite.name} did not run on {target}:\n{(folder / 'log').read_text()}")

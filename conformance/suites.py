@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from gfxmatrix.harness.common.cache import cached_build, file_identity
 
 _HERE = Path(__file__).parent
 _ROCM_STACK = _HERE.parent / "scripts/rocm-stack"
+_MOST_FILTER_BYTES = 130_000  # Linux allows an argument 128 KiB
 _VARIABLES = (
     "ROCBLAS_TEST_DATA_DIR=/usr/share/librocblas5-tests/data",
     "OMP_NUM_THREADS=1",  # for the suites' own references, which gain little from more
@@ -39,15 +41,15 @@ class Suite(ABC):
         """Return the names in that list."""
 
     @abstractmethod
-    def command(self, tests: Sequence[str], folder: Path) -> list[str]:
-        """Return a command that runs these tests. It may keep files in the folder."""
+    def commands(self, tests: Sequence[str], folder: Path) -> Iterator[list[str]]:
+        """Return commands that together run these tests. They may keep files in the folder."""
 
     def check(self, target: str, command: Sequence[str], out: Path) -> None:
         """Run a command under `gfxmatrix check`. Its record and its log go to `out`."""
         in_stack = [_ROCM_STACK, "run", self.stack, "env", *_VARIABLES]
         check = [sys.executable, "-m", "gfxmatrix", "check", "--device", "virtual"]
         options = ["--target", target, "--matrix", _HERE / "matrix.toml", "--out", out]
-        with (out / "log").open("w") as log:
+        with (out / "log").open("a") as log:
             subprocess.run([*in_stack, *check, *options, "--", *command], stdout=log, stderr=log)
 
     def tests(self, target: str) -> list[str]:
@@ -92,10 +94,10 @@ class GoogleTestSuite(Suite):
             elif group.endswith("."):
                 yield group + name
 
-    def command(self, tests: Sequence[str], folder: Path) -> list[str]:
-        (folder / "flags").write_text(f"--gtest_filter={':'.join(tests)}\n")
-        # rocblas-test sets a filter of its own, unless it sees one on its command line.
-        return [self.program, "--gtest_filter=", f"--gtest_flagfile={folder / 'flags'}"]
+    def commands(self, tests: Sequence[str], folder: Path) -> Iterator[list[str]]:
+        # A flag file would hold any number of names, but rocblas-test ignores a filter in one.
+        for names in textwrap.wrap(" ".join(tests), _MOST_FILTER_BYTES, break_on_hyphens=False):
+            yield [self.program, f"--gtest_filter={names.replace(' ', ':')}"]
 
 
 class BackendOps(Suite):
@@ -109,11 +111,11 @@ class BackendOps(Suite):
             if row["supported"] == "1":
                 yield f"{row['op_name']}({row['op_params']})"
 
-    def command(self, tests: Sequence[str], folder: Path) -> list[str]:
+    def commands(self, tests: Sequence[str], folder: Path) -> Iterator[list[str]]:
         (folder / "operators").write_text("\n".join(tests))
         variables = [f"PROGRAM={self.program}", f"OPERATORS={folder / 'operators'}"]
         pytest = [sys.executable, "-m", "pytest", "--noconftest", "-p", "no:cacheprovider"]
-        return ["env", *variables, *pytest, str(_HERE / "backend_ops.py")]
+        yield ["env", *variables, *pytest, str(_HERE / "backend_ops.py")]
 
 
 SUITES = (

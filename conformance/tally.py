@@ -28,7 +28,8 @@ class Tally:
 
     @property
     def is_good(self) -> bool:
-        return self.share >= LEAST_SHARE and not self.failed
+        reported = self.executed + self.without_kernels + len(self.at_our_limit)
+        return self.share >= LEAST_SHARE and not self.failed and reported == self.drawn
 
 
 def tally(results: Iterable[Result], drawn: int) -> Tally:

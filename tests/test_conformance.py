@@ -45,8 +45,16 @@ def test_tests_that_launch_nothing_do_not_raise_the_share():
     assert not tally(idle, drawn=900).is_good
 
 
-def test_a_test_that_gave_no_result_counts_against_it():
+def test_the_tests_that_ran_must_be_as_many_as_were_drawn():
     assert tally(passes(9), drawn=10).share == 0.9
+    assert [tally(passes(n), drawn=500).is_good for n in (499, 500, 501)] == [False, True, False]
+
+
+def test_a_large_sample_is_split_into_filters_that_fit_in_an_argument(tmp_path):
+    names = [f"_/group.test/{'x' * 100}_{n}" for n in range(3000)]
+    filters = [given for _, given in SUITES[0].commands(names, tmp_path)]
+    assert max(map(len, filters)) < 128 << 10
+    assert [name for one in filters for name in one.partition("=")[2].split(":")] == names
 
 
 def test_listings_are_read_past_the_programs_own_remarks():
