@@ -9,10 +9,11 @@ from ...common.cache import cached_build, file_identity
 from ...rocm.installation import Installation
 from .build import built, preloading
 
-# For each library, its functions that return a status.
+# For each library, its functions that return a status that matters.
 _FUNCTIONS = {
     "rocblas": re.compile(
-        r"rocblas_(?!is_|status_|internal_|device_malloc|pointer_|initialize|abort|shutdown)\w+"
+        r"rocblas_(?!is_|status_|internal_|device_malloc|pointer_|initialize|abort|shutdown"
+        r"|get_commit_hash)\w+"
     ),
     "hipblaslt": re.compile(r"hipblasLt\w+|hipblasltExt\w+"),
     "hipsparselt": re.compile(r"hipsparseLt(?!Initialize)\w+"),
