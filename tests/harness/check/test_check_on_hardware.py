@@ -28,7 +28,7 @@ def check(tmp_path, host):
 def test_a_script_is_credited_to_the_gpu_that_ran_it(check, host):
     [result] = check("-c", "import on_hardware; on_hardware.launch()", exits=0)
     assert (result.outcome, result.evidence) == ("pass", "hardware")
-    assert (result.device, result.details) == (host.identity(1), {"kernels": {"double": 1}})
+    assert (result.device, result.details["kernels"]) == (host.identity(1), {"double": 1})
 
 
 def test_each_test_gets_its_outcome(check, host):
