@@ -192,7 +192,7 @@ def _write_back(tensor: Any, host: Any, is_copy: bool) -> None:
         new = _on_device(host)
         (tensor if tensor.is_sparse else tensor.resize_as_sparse_(new)).copy_(new)
         return
-    if host.shape != tensor.shape or host.stride() != tensor.stride():
+    if host.shape != tensor.shape or (not is_copy and host.stride() != tensor.stride()):
         memory.take_shape(tensor, host)
     if is_copy:
         memory.on_host(tensor, {}).copy_(host)

@@ -93,6 +93,10 @@ def test_pass__outputs_grow_and_views_alias():
         assert torch.add(ones(2, 2), 1, out=out.resize_(0)).tolist() == [[2, 2]] * 2
     with pytest.warns(UserWarning, match="resized"):
         assert torch.mul(ones(3), 4, out=ones(1)).tolist() == [4] * 3
+    spaced = ones(4)
+    with pytest.warns(UserWarning, match="resized"):
+        torch.max(ones(2, 2) * 5, 0, out=(spaced[::2], ones(1).long()))
+    assert spaced.tolist() == [5, 1, 5, 1]
     whole = ones(2, 3)
     whole.t()[1].zero_()
     assert whole.resize_(7)[:6].tolist() == [1, 0, 1] * 2
