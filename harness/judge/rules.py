@@ -39,7 +39,7 @@ _MISTAKES = (
 )
 """Errors in a program's text or files. No wrong number and no failed HIP call raises these."""
 # The dynamic loader and PyTorch have only words to say that the virtual device lacks something.
-_MISSING_CALL = re.compile(r"(?:undefined symbol:|failed to dlsym)\W*(_*hip[A-Z]\w+)")
+_MISSING_CALL = re.compile(r"(?:undefined symbol:|failed to dlsym)\W*(_*hip[A-Z]\w+|hsa_\w+)")
 _BEYOND_THE_STAND_IN = re.compile(
     r"not compiled with CUDA|without ATen_cuda library|dummy base class|no NVIDIA driver"
     r"|(?<!_cuda. )not implemented for '|from the '\w*CUDA' backend|DispatchStub: missing kernel"

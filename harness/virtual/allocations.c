@@ -36,6 +36,12 @@ Memory memory_at(const void *address) {
 
 bool is_allocated(const void *address) { return memory_at(address).base; }
 
+bool overlaps_an_allocation(const char *start, size_t size) {
+  LOCKED;
+  size_t i = first_after(start + size - 1);
+  return i-- && start < table[i].base + table[i].size;
+}
+
 /* We cannot tell how far ordinary host memory reaches, so any size fits there. */
 bool fits(const void *start, size_t size) {
   Memory within = memory_at(start);

@@ -137,6 +137,10 @@ EXPORT int hipDeviceReset(void) {
   return succeed();
 }
 
+/* HIP itself has no profiler to start. */
+EXPORT int hipProfilerStart(void) { return fail(hipErrorNotSupported); }
+ALIAS(hipProfilerStop, hipProfilerStart)
+
 /* Contexts. In HIP a context is its device. */
 
 static _Thread_local int pushed_contexts;

@@ -141,7 +141,6 @@ EXPORT int hsa_agent_get_info(uint64_t agent, int attribute, void *result) {
     case AGENT_COOPERATES: ANSWER(bool, is_gpu && has_cooperative_launch());
     case AGENT_UUID: ANSWER_TEXT(21, "%s", is_gpu ? "GPU-" UUID : "CPU-XX");
     case AGENT_HOST_ACCESS: ANSWER(bool, !is_gpu);
-
     case AGENT_WATCHPOINTS:
     case AGENT_PCI_DOMAIN:
     case AGENT_FIRMWARE:
@@ -186,12 +185,13 @@ enum {
 
 EXPORT int hsa_amd_memory_pool_get_info(uint64_t pool, int attribute, void *result) {
   enum { GLOBAL_SEGMENT, GROUP_SEGMENT = 3, COARSE_GRAINED = 4 };
+  const Device *d = device();
   bool is_global = pool == GLOBAL_POOL;
   switch (attribute) {
     case POOL_SEGMENT: ANSWER(int, is_global ? GLOBAL_SEGMENT : GROUP_SEGMENT);
     case POOL_FLAGS: ANSWER(int, is_global ? COARSE_GRAINED : 0);
     case POOL_SIZE:
-    case POOL_LARGEST_ALLOCATION: ANSWER(size_t, is_global ? device()->memory_bytes : device()->lds_bytes);
+    case POOL_LARGEST_ALLOCATION: ANSWER(size_t, is_global ? d->memory_bytes : d->lds_bytes);
     case POOL_CAN_ALLOCATE: ANSWER(bool, is_global);
     case POOL_GRANULE:
     case POOL_ALIGNMENT:

@@ -50,6 +50,8 @@ ALIAS(hipFreeHost, hipFree)
 EXPORT int hipHostRegister(void *base, size_t size, unsigned flags) {
   TRY(check_unsafe_call());
   REQUIRE(base && size, hipErrorInvalidValue);
+  /* HIP takes ranges that overlap, and our table cannot hold them. */
+  if (overlaps_an_allocation(base, size)) return gap("registering host memory twice");
   return add_memory((Memory){base, size, PINNED, BORROWED, flags}) ?: succeed();
 }
 

@@ -37,7 +37,7 @@ typedef struct {
 } Room;
 
 static Room room_for(const Kernel *kernel) {
-  enum { WAVES_OF_32 = 1 << 10, WGP_MODE = 1 << 29, SCALAR_REGISTERS_BEFORE_GFX10 = 800 };
+  enum { WAVES_OF_32 = 1 << 10, WGP_MODE = 1 << 29, SCALAR_REGISTERS = 800 };
   const Device *d = device();
   const Descriptor *descriptor = (const Descriptor *)kernel->descriptor ?: &(Descriptor){0};
   const KernelFacts *facts = &kernel->facts;
@@ -47,7 +47,7 @@ static Room room_for(const Kernel *kernel) {
   if (is_rdna && lanes == 64) file = (RegisterFile){file.count / 2, file.unit / 2};
   int waves = least(is_rdna ? 16 : 8, file.count / round_up(facts->registers ?: 1, file.unit));
   if (!is_rdna)
-    waves = least(waves, SCALAR_REGISTERS_BEFORE_GFX10 / round_up(facts->scalar_registers ?: 1, 16));
+    waves = least(waves, SCALAR_REGISTERS / round_up(facts->scalar_registers ?: 1, 16));
   /* An RDNA kernel may keep each workgroup to one compute unit of a pair, which has two SIMDs. */
   bool is_on_half = d->multiprocessors < d->compute_units && !(descriptor->settings & WGP_MODE);
   return is_on_half ? (Room){lanes, 2 * waves * lanes, d->compute_units}

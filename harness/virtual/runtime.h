@@ -149,6 +149,7 @@ typedef struct {
 const Allocation *allocations(size_t *count);
 Memory memory_at(const void *address); /* its base is NULL if no allocation holds the address */
 bool is_allocated(const void *address);
+bool overlaps_an_allocation(const char *start, size_t size);
 bool fits(const void *start, size_t size);
 int add_memory(Memory memory);
 int add_allocation(void *base, size_t size); /* borrowed, and on the device */

@@ -3,6 +3,7 @@
 import builtins
 import ctypes
 import functools
+import glob
 import io
 import os
 import sys
@@ -33,5 +34,8 @@ def redirect_this_process() -> None:
 
     for module, name in ((builtins, "open"), (io, "open"), *((os, one) for one in _TAKE_A_PATH)):
         setattr(module, name, redirecting(getattr(module, name)))
+    # Python 3.13's pathlib keeps its own references to two of them.
+    for name in vars(globber := getattr(glob, "_StringGlobber", object)).keys() & _TAKE_A_PATH:
+        setattr(globber, name, staticmethod(getattr(os, name)))
     # AMD's library would read the files through libc, and find no GPU.
     sys.path.insert(0, str(STAND_INS))

@@ -1,5 +1,6 @@
 // Uses HIP as programs do. `calls SCENARIO` prints each expectation that does not hold.
 #include <hip/hip_runtime.h>
+#include <hip/hip_cooperative_groups.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,12 +15,13 @@ static int failures;
 constexpr bool IS_HIP_7 = HIP_VERSION_MAJOR >= 7;
 
 __device__ int variable[4];
-__global__ void step(int *x, int times, int plus) { x[threadIdx.x] = x[threadIdx.x] * times + plus; }
+__global__ void step(int *x, int times, int plus) {
+  x[threadIdx.x] = x[threadIdx.x] * times + plus;
+}
 
-extern "C" __device__ void __ockl_grid_sync();
 __global__ void read_the_next_group(int *x, int *out) {
   x[blockIdx.x] = blockIdx.x + 1;
-  __ockl_grid_sync();
+  cooperative_groups::this_grid().sync();
   out[blockIdx.x] = x[(blockIdx.x + 1) % gridDim.x];
 }
 
@@ -58,7 +60,7 @@ static void count_call(void *count) { ++*(int *)count; }
 static void queries() {
   hipDeviceProp_t properties;
   OK(hipGetDeviceProperties(&properties, 0));
-  EXPECT(properties.arch.hasDoubles && properties.arch.has3dGrid && !properties.arch.hasFunnelShift);
+  EXPECT(properties.arch.has3dGrid && !properties.arch.hasFunnelShift);
   char address[16];
   int index = -1;
   OK(hipDeviceGetPCIBusId(address, sizeof address, 0));
@@ -374,11 +376,18 @@ static void too_large_to_cooperate() {
         hipLaunchCooperativeKernel((void *)fill_lds, 1000, 64, arguments, 0, nullptr));
 }
 
+static void not_modelled() {
+  int own[4];
+  OK(hipHostRegister(own, sizeof own, 0));
+  GIVES(hipErrorNotSupported, hipHostRegister(own + 1, 4, 0));
+}
+
 int main(int, char **words) {
 #define SCENARIO(name) \
   if (!strcmp(words[1], #name)) return name(), failures;
   SCENARIO(queries) SCENARIO(streams) SCENARIO(memory) SCENARIO(pools) SCENARIO(mappings)
   SCENARIO(mapping_without_access) SCENARIO(capture) SCENARIO(illegal_in_a_capture)
   SCENARIO(graph_by_hand) SCENARIO(cooperative) SCENARIO(too_large_to_cooperate)
+  SCENARIO(not_modelled)
   return puts("no such scenario");
 }

@@ -8,7 +8,9 @@ int main(int, char **words) {
     #include "parts/factor.h"
     typedef unsigned long long uint64_t;
     namespace own { __device__ int unused[3]; }
-    template <class T> __global__ void scale(T *x) { *x = sqrtf(__half(9.f)) * FACTOR * ARGUMENT; })";
+    template <class T> __global__ void scale(T *x) {
+      *x = sqrtf(__half(9.f)) * FACTOR * ARGUMENT;
+    })";
   const char *header = "#define FACTOR warpSize", *name = "parts/factor.h", *symbol, *variable;
   char option[99];
   snprintf(option, sizeof option, "-DARGUMENT=%s", words[1]);
@@ -29,7 +31,8 @@ int main(int, char **words) {
   int *x;
   void *arguments[] = {&x};
   if (hipModuleLoadData(&module, code) || hipModuleGetFunction(&kernel, module, symbol) ||
-      hipMallocManaged(&x, 4) || hipModuleLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, 0, arguments, 0))
+      hipMallocManaged(&x, 4) ||
+      hipModuleLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, 0, arguments, 0))
     return 2;
   printf("%s %s %d\n", symbol, variable, *x);
   return hiprtcDestroyProgram(&program);

@@ -53,6 +53,11 @@ def test_a_cooperative_launch_must_fit_on_the_device():
     assert (refusal.reason, refusal.required, refusal.limit) == ("cooperative", 1000, 2 * 304)
 
 
+def test_what_is_not_modelled_fails_and_is_journalled():
+    [gap] = events_of("not_modelled")
+    assert (gap.kind, gap.name) == ("gap", "registering host memory twice")
+
+
 def test_our_offsets_and_error_codes_are_those_of_the_headers(tmp_path):
     claims = [
         f"{name} == {code}"
