@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ..common.cache import cache_root
 from .builds import identify
 
 HIP = "amdhip64"
@@ -53,6 +54,8 @@ def find_installation(path: str = "", processor: str = "") -> Installation:
     if path:
         return Installation(_folders(Path(path), processor))
     overlay = [Path(one) for one in os.environ.get("LD_LIBRARY_PATH", "").split(":") if one]
+    # Under `check` the virtual runtime is on that path, and it is no part of an installation.
+    overlay = [folder for folder in overlay if not folder.is_relative_to(cache_root() / "builds")]
     found = next((one for one in _candidates(processor) if Installation(one).find(HIP)), ())
     return Installation((*overlay, *found))
 

@@ -308,6 +308,13 @@ def test_each_stack_is_honoured(tmp_path):
     assert "rocm ran" not in check(tmp_path, sys.executable, "-c", script, options=options, exits=3)
 
 
+def test_a_checked_process_does_not_take_the_virtual_runtime_for_rocms(tmp_path):
+    script = (
+        "from gfxmatrix.harness.rocm.installation import *; print(find_installation().find(HIP))"
+    )
+    assert "/builds/" not in check(tmp_path, sys.executable, "-c", script, exits=3)
+
+
 def test_no_child_outlives_the_command(tmp_path):
     script = (
         "timeout 99 sleep 99 & echo pid $!; (setsid sleep 99 & echo pid $!); "
