@@ -1,7 +1,9 @@
 /* Copying and filling memory, in one, two and three dimensions. */
 #include "work.h"
 
-enum { LARGE_BYTES = 512 << 10, WITHOUT_COMPUTE_UNITS = 1024 };
+enum { LARGE_BYTES = 512 << 10 };
+/* hipMemcpyKind */
+enum { HOST_TO_HOST, WITHIN_THE_DEVICE = 3, EITHER_DIRECTION, WITHOUT_COMPUTE_UNITS = 1024 };
 
 static bool is_empty(Extent extent) { return !extent.width || !extent.height || !extent.depth; }
 
@@ -27,6 +29,12 @@ int check_copy(const CopyCommand *copy) {
   REQUIRE(copy->direction <= EITHER_DIRECTION || copy->direction == WITHOUT_COMPUTE_UNITS,
           hipErrorInvalidMemcpyDirection);
   if (is_empty(copy->extent)) return hipSuccess;
+  /* HIP does not check the direction, except that one side must be its own if it names the device.
+     With XNACK the device reaches all of the host's memory. */
+  bool names_the_device = copy->direction != HOST_TO_HOST && copy->direction != EITHER_DIRECTION;
+  REQUIRE(!names_the_device || is_allocated(copy->to.start) || is_allocated(copy->from.start) ||
+              strstr(device()->target_id, "xnack+"),
+          hipErrorInvalidValue);
   return check_rows(copy->to, copy->extent) ?: check_rows(copy->from, copy->extent);
 }
 
@@ -81,7 +89,7 @@ WAITING_AND_ASYNC(hipMemcpy, copy_command(to, from, size, direction), void *to, 
                   size_t size, unsigned direction)
 BOTH_PER_THREAD_TOO(hipMemcpy)
 
-WAITING_AND_ASYNC(hipMemcpyDtoD, copy_command(to, from, size, EITHER_DIRECTION), void *to,
+WAITING_AND_ASYNC(hipMemcpyDtoD, copy_command(to, from, size, WITHIN_THE_DEVICE), void *to,
                   const void *from, size_t size)
 ALIAS(hipMemcpyHtoD, hipMemcpyDtoD)
 ALIAS(hipMemcpyDtoH, hipMemcpyDtoD)

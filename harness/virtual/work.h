@@ -178,7 +178,6 @@ int run_launch(const KernelCommand *launch);
 void **copy_of_arguments(const KernelCommand *launch);
 
 /* copies.c */
-enum { EITHER_DIRECTION = 4 };
 typedef struct CopyParameters CopyParameters; /* hipMemcpy3DParms */
 Command copy_command(void *to, const void *from, size_t size, unsigned direction);
 int copy_3d_command(Command *result, const CopyParameters *parameters);

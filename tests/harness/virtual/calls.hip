@@ -141,6 +141,8 @@ static void memory() {
   GIVES(hipErrorInvalidValue, hipFree(own));
   OK(hipHostUnregister(own));
   GIVES(hipErrorInvalidMemcpyDirection, hipMemcpy(own, pinned, 4, hipMemcpyKind(7)));
+  GIVES(hipErrorInvalidValue, hipMemcpy(own, own + 1, 4, hipMemcpyHostToDevice));
+  OK(hipMemcpy(own, own + 1, 4, hipMemcpyDefault));
 
   OK(hipMemsetD32(managed, 0x01020304, 3));
   EXPECT(managed[2] == 0x01020304 && managed[3] == -1);
