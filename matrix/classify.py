@@ -24,7 +24,7 @@ _SIGNS: list[tuple[Outcome, list[str]]] = [
             r"No WDDM adapters found",
             r"GPUs may be occupied by other processes",
             r"No space left on device|Disk quota exceeded",
-            r"hipErrorInsufficientDriver|driver version is insufficient",
+            r"hipErrorInsufficientDriver|(?<!CUDA )driver version is insufficient",
             r"hipErrorECCNotCorrectable|uncorrectable ECC error",
         ],
     ),

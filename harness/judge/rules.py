@@ -45,6 +45,7 @@ _BEYOND_THE_STAND_IN = re.compile(
     r"|(?<!_cuda. )not implemented for '|from the '\w*CUDA' backend|DispatchStub: missing kernel"
     r"|Could not run 'aten::[\w.]+' with arguments from the 'CPU' backend"
     r"|module 'torch._C' has no attribute '_cuda|'DeviceProperties' object has no attribute"
+    r"|CUDA driver version is insufficient|no CUDA-capable device|only supported with GPUs"
     r"|cannot import name '\w+' from 'torch._C'"
     r"|No viable backend for scaled_dot_product_attention|not implemented on the CPU"
     # RCCL, and what a C++ extension needs of a ROCm build.

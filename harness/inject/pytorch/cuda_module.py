@@ -120,6 +120,7 @@ def _bindings() -> dict[str, Any]:
     current_stream = backend.library().current_stream
     return {name: lambda *_: None for name in _DOING_NOTHING.split()} | {
         "_has_cuda": True,
+        "_has_cudnn": False,
         "_cuda_CUDAAllocator_AllocatorState": type("AllocatorState", (), {}),  # only imported
         "_cuda_getDeviceCount": lambda: 1,
         "_cuda_getDevice": lambda: 0,
@@ -194,5 +195,6 @@ def install() -> None:
         _maybe_exchange_device=torch._C._cuda_maybeExchangeDevice,
         _get_device_properties=_properties,
     )
+    torch.backends.cudnn.m._init = lambda: False  # a CUDA build would look for cuDNN
     marks = ("rangePushA", "rangePop", "rangeStartA", "rangeEnd", "markA")
     torch.cuda.nvtx._nvtx = SimpleNamespace(**dict.fromkeys(marks, lambda *_: 0))
