@@ -63,6 +63,9 @@ def _float_dot(b: Builder, instruction: Instruction, result: str, kind: str) -> 
             total = floats.FMA[32](b, *pair, total)
     else:
         total = _FLOAT_DOTS[kind](b, *(_factor(b, instruction, n, kind) for n in range(2)), total)
+    if result == "f32":
+        # ROCm's amd_mixed_dot always sets this bit, and its users get sums outside [0, 1].
+        instruction.modifiers.pop("clamp", None)
     operands.write_result(b, instruction, total, result)
 
 

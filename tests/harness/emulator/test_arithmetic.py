@@ -281,6 +281,7 @@ HALVES = "<2 x half> <half 1.5, half -2.0>"
         ("{ i8, i1 }", "smul.with.overflow.i8(i8 -64, i8 2)", 128),
         ("{ i8, i1 }", "umul.with.overflow.i8(i8 128, i8 2)", 0x100),
         ("float", f"amdgcn.fdot2({HALVES}, {HALVES}, float 1.0, i1 false)", bits_of(F32, 7.25)),
+        ("float", f"amdgcn.fdot2({HALVES}, {HALVES}, float 1.0, i1 true)", bits_of(F32, 7.25)),
         ("float", "amdgcn.fmed3.f32(float 9.0, float -1.0, float 1.0)", bits_of(F32, 1)),
         ("float", "amdgcn.fract.f32(float -0.25)", bits_of(F32, 0.75)),
         ("float", "amdgcn.sin.f32(float 3.25)", bits_of(F32, 1)),
