@@ -1,6 +1,7 @@
 """The variables that put a process on a virtual device."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gfxmatrix.matrix.targets import Target
@@ -22,18 +23,18 @@ def device_variables(
     Without `executes` the emulator is not built, and launches are only recorded.
     """
     description = describe(target, target_id, installation)
-    variables = {
-        "GFXMATRIX_DEVICE": str(description),
-        "GFXMATRIX_JOURNAL": str(journal),
-        "TRITON_LIBHIP_PATH": str(build_runtime(installation.find(HIP))),
-    }
+    variables = {"GFXMATRIX_DEVICE": str(description), "GFXMATRIX_JOURNAL": str(journal)}
+    # Each of the two builds leaves a core idle for a while.
+    with ThreadPoolExecutor(1) as pool:
+        runtime = pool.submit(build_runtime, installation.find(HIP))
+        if executes:
+            has_ecc = "sramecc+" in description.target_id
+            variables |= emulator_variables(target.name, str(target.fp8), ecc=has_ecc)
+    variables["TRITON_LIBHIP_PATH"] = str(runtime.result())
     if library := installation.find("hiprtc"):
         variables["GFXMATRIX_HIPRTC"] = str(library)
     else:
         variables["GFXMATRIX_HIPRTC_COMPILER"] = hiprtc.command()
-    if executes:
-        has_ecc = "sramecc+" in description.target_id
-        variables |= emulator_variables(target.name, str(target.fp8), ecc=has_ecc)
     return variables
 
 

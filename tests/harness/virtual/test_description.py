@@ -1,7 +1,13 @@
 """The virtual runtime, read through AMD's own bindings."""
 
+import os
+from pathlib import Path
+
 import pytest
 
+from gfxmatrix.harness.rocm.installation import Installation
+from gfxmatrix.harness.virtual import environment
+from gfxmatrix.matrix.targets import known_targets
 from tests.conftest import ROOT
 
 SUITE = """
@@ -58,3 +64,12 @@ def test_it_describes_the_target_and_loads_only_its_code(
         "overrun": "hipErrorInvalidValue",
         "names": True,
     }, ran.output
+
+
+def test_a_device_that_executes_nothing_needs_no_emulator(monkeypatch):
+    monkeypatch.setattr(environment, "emulator_variables", None)
+    target = known_targets()["gfx942"]
+    variables = environment.program_variables(
+        target, "gfx942", Installation(()), Path(os.devnull), executes=False
+    )
+    assert "GFXMATRIX_MACHINE" not in variables
