@@ -12,7 +12,7 @@ from functools import cache
 
 import msgspec
 
-from gfxmatrix.matrix.outcomes import Evidence, Outcome
+from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
 from gfxmatrix.matrix.results import OurLimit
 
 from ..rocm.fetched import fetched_stacks
@@ -32,6 +32,7 @@ class Question(msgspec.Struct):
 class Answer(msgspec.Struct):
     outcome: Outcome
     message: str
+    cause: Cause | None = None
     evidence: Evidence = Evidence.NONE
     kernel: str = ""
     our_limit: OurLimit | None = None
@@ -41,7 +42,9 @@ class Answer(msgspec.Struct):
 def ask(library: str, bench_line: str, execute: bool) -> Answer:
     """Return the result that the `gemm` suite gives for this call on this process's target."""
     if not _is_installed(library):
-        return Answer(Outcome.NOT_RUN, "it is not installed (see docs/stacks.md)")
+        return Answer(
+            Outcome.NOT_RUN, "it is not installed (see docs/stacks.md)", Cause.NOT_INSTALLED
+        )
     with _turns:
         server = _server_of(os.getpid())
         assert server.stdin
@@ -50,7 +53,7 @@ def ask(library: str, bench_line: str, execute: bool) -> Answer:
             server.stdin.write(msgspec.json.encode(Question(library, bench_line, execute)) + b"\n")
             return msgspec.json.decode(server.stdout.readline(), type=Answer)
         except (BrokenPipeError, msgspec.DecodeError):
-            return Answer(Outcome.NOT_RUN, "the process that asks the library has ended")
+            return Answer(Outcome.NOT_RUN, "the process that asks it has ended", Cause.UNKNOWN)
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from gfxmatrix.matrix.outcomes import UNANSWERED, WORKING, Evidence, Outcome
+from gfxmatrix.matrix.outcomes import UNANSWERED, WORKING, Cause, Evidence, Outcome
 
 from ...virtual.journal import Event, Kind, append
 from .. import libraries
@@ -26,6 +26,8 @@ _BENCH_TYPES = {
     torch.float8_e5m2fnuz: "bf8_fnuz_r",
 }
 _COMPUTE_TYPES = {torch.float64: "f64_r", torch.int8: "i32_r"}
+# The library is absent, or the `gemm` suite has no way to make this call.
+_NOTHING_TO_ASK = (Cause.NOT_INSTALLED, Cause.NOT_MODELLED, Cause.TOO_LARGE, Cause.SKIPPED)
 _BENCH_SCALES = {"tensor": 1, "row": 2}
 # Where PyTorch tries hipBLASLt before rocBLAS, and from which ROCm on
 # (getHipblasltPreferredArchs in ATen/cuda/detail/CUDAHooks.cpp).
@@ -103,17 +105,18 @@ def put_ordinary(call: Call) -> None:
     """
     if not call.reaches_a_library:
         return
-    line, refusal = call.bench_line(), None
+    line = call.bench_line()
     # PyTorch turns to rocBLAS whenever hipBLASLt fails.
     for library in ("hipblaslt", "rocblas") if _tries_hipblaslt(call) else ("rocblas",):
         answer = libraries.ask(library, line, execute=False)
         if answer.outcome in WORKING:
             append(Event(Kind.GEMM, library, line))
             return
-        refusal = None if answer.outcome in UNANSWERED else _error(library, answer)
     append(Event(Kind.GEMM, "", line))
-    if refusal:
-        raise refusal
+    if answer.outcome not in UNANSWERED:
+        raise _error(library, answer)
+    if answer.cause not in _NOTHING_TO_ASK:
+        note_gap(f"a GEMM, since {library} is installed and gave no answer", answer.message)
 
 
 def _tries_hipblaslt(call: Call) -> bool:

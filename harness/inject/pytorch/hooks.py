@@ -1,5 +1,7 @@
 """Inside a checked process: puts PyTorch on the virtual device."""
 
+import gc
+
 import torch
 
 from ...virtual.journal import Kind, note
@@ -16,6 +18,9 @@ def install() -> None:
     if needs_stand_in:
         _install_stand_in()
     inductor.install(needs_stand_in)
+    # PyTorch's own objects last as long as the process, and the program has no tensors yet.
+    # Scanning them at each collection takes a fifth of a short run's time.
+    gc.freeze()
 
 
 def _install_stand_in() -> None:

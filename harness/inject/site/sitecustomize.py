@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import gc
 import importlib.machinery
 import importlib.util
 import os
@@ -74,6 +75,20 @@ def _borrow_packages() -> None:
         site.addsitedir(folder)
 
 
+def _without_collecting(execute: Callable[[Any], None], module: Any) -> None:
+    """Import with the garbage collector paused.
+
+    PyTorch makes a great many objects that last, and the collector would scan them over and over.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        execute(module)
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _AfterImport:
     """An import finder that calls a function as soon as one module has loaded."""
 
@@ -93,7 +108,7 @@ class _AfterImport:
             execute = spec.loader.exec_module
 
             def execute_and_call(module: Any) -> None:
-                execute(module)
+                _without_collecting(execute, module)
                 if module.__name__ == name:
                     self.call()
 

@@ -19,7 +19,7 @@ from gfxmatrix.matrix.gemm_layouts import GEMM
 from gfxmatrix.matrix.gemm_logs.calls import logged_gemm
 from gfxmatrix.matrix.gemm_logs.formats import read_call
 from gfxmatrix.matrix.grids import read_grid
-from gfxmatrix.matrix.outcomes import Evidence, Outcome
+from gfxmatrix.matrix.outcomes import Cause, Evidence, Outcome
 
 from ...common.messages import Call
 from ...inject.libraries import Answer, Question
@@ -37,7 +37,7 @@ def answers(questions: Iterable[Question], matrix: Matrix, target: str) -> Itera
             try:
                 case = _case_of(question, matrix, target)
             except UsageError as error:
-                yield Answer(Outcome.NOT_RUN, str(error))
+                yield Answer(Outcome.NOT_RUN, str(error), Cause.NOT_MODELLED)
                 continue
             if (key := (question.library, question.execute)) not in executors:
                 limit = matrix.work_limit if question.execute else _ONLY_LAUNCH
@@ -45,7 +45,8 @@ def answers(questions: Iterable[Question], matrix: Matrix, target: str) -> Itera
                 cleanup.callback(executors[key].close)
             result = executors[key].run(Call(_SUITE, "test_gemm", case, {"case": case}))
             if result.evidence is Evidence.NONE or result.outcome is Outcome.TIMEOUT:
-                yield Answer(Outcome.NOT_RUN, result.message)  # the library has said nothing
+                # The library has said nothing.
+                yield Answer(Outcome.NOT_RUN, result.message, result.cause or Cause.UNKNOWN)
             else:
                 yield msgspec.convert(result, Answer, from_attributes=True)
 

@@ -38,3 +38,12 @@ def test_the_librarys_answer_is_the_result(tmp_path, pytorch):
             for name in ("ocp", "fnuz", "ordinary")
         },
     }, ran.output
+
+
+def test_a_library_that_does_not_load_leaves_no_pass(tmp_path, pytorch):
+    (tmp_path / "librocblas.so").write_text("damaged")
+    program = "import torch; torch.ones(8, 8).cuda() @ torch.ones(8, 8).cuda()"
+    words = "check", "--target=gfx1030", "--", sys.executable, "-c", program
+    ran = run_in(tmp_path, *words, env={"LD_LIBRARY_PATH": str(tmp_path)})
+    assert ran.code == 3, ran.output
+    assert "rocblas is installed and gave no answer" in ran.results[0].message
