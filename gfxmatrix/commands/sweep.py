@@ -109,7 +109,7 @@ def _sweep_kernel(
         lambda target: sweep_kernel(request, table[str(target)], processes, matrix.timeout),
         targets,
         table,
-        executes=False,
+        launches_seldom=True,
     )
     sweeps = {}
     for target, reply in zip(targets, replies, strict=True):

@@ -16,8 +16,9 @@ from ..common.forks import Died, cores, in_forks
 from ..inject import protocol
 from ..inject.site import sitecustomize
 from ..rocm.installation import find_installation
+from ..virtual.controls import before_first_launch
 from ..virtual.discovery.in_process import redirect_this_process
-from ..virtual.environment import program_variables
+from ..virtual.environment import device_variables, program_variables
 from ..virtual.journal import Journal, Kind
 
 Answer = TypeVar("Answer")
@@ -28,23 +29,24 @@ def on_each_device(
     targets: Sequence[TargetId],
     table: TargetTable,
     seconds: float = 0,
-    executes: bool = True,
+    launches_seldom: bool = False,
 ) -> list[Answer | Died]:
     """Call the function on each target's virtual device, and return the answers in order.
 
     Each call has a process to itself, so what a module works out as it loads is never stale.
-    Without `executes` the emulator is not built, and launches are only recorded.
+    With `launches_seldom` the emulator, which is slow to build, waits for the first launch.
     """
     installation = find_installation()
 
     def call(target: TargetId) -> tuple[Answer, list[str]]:
         facts = table[str(target)]
         with closing(Journal()) as journal:
-            os.environ.update(
-                program_variables(facts, str(target), installation, journal.path, executes)
-            )
+            device = facts, str(target), installation, journal.path
+            os.environ.update(program_variables(*device, executes=not launches_seldom))
             redirect_this_process()
             ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"], ctypes.RTLD_GLOBAL)
+            if launches_seldom:
+                before_first_launch(lambda: os.environ.update(device_variables(*device)))
             protocol.watch_this_process(facts, journal.path)
             answer = function(target)
             if gap := next((event for event in journal.events() if event.kind is Kind.GAP), None):

@@ -69,7 +69,13 @@ typedef struct {
   uint32_t counters[2], groups;
 } GridBarrier;
 
+static void (*_Atomic before_first_launch)(void);
+
+EXPORT void gfxmatrixBeforeFirstLaunch(void (*prepare)(void)) { before_first_launch = prepare; }
+
 int run_launch(const KernelCommand *launch) {
+  if (before_first_launch) before_first_launch();
+  before_first_launch = NULL;
   Kernel *kernel = launch->kernel;
   Contents *contents = &kernel->module->contents;
   if (contents->lacking || !kernel->descriptor)

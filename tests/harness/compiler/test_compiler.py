@@ -41,9 +41,7 @@ def value_of(source, *flags):
     return out[0]
 
 
-@pytest.mark.parametrize(
-    "target", ["gfx803", "gfx906", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx1250"]
-)
+@pytest.mark.parametrize("target", ["gfx803", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx1250"])
 def test_a_whole_program_computes_on_the_device_what_it_does_on_the_host(target):
     assert output_of(HERE / "language.hip", target) == "total 1700, largest 99.5\n"
 

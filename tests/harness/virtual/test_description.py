@@ -1,13 +1,7 @@
 """The virtual runtime, read through AMD's own bindings."""
 
-import os
-from pathlib import Path
-
 import pytest
 
-from gfxmatrix.harness.rocm.installation import Installation
-from gfxmatrix.harness.virtual import environment
-from gfxmatrix.matrix.targets import known_targets
 from tests.conftest import ROOT
 
 SUITE = """
@@ -66,10 +60,27 @@ def test_it_describes_the_target_and_loads_only_its_code(
     }, ran.output
 
 
-def test_a_device_that_executes_nothing_needs_no_emulator(monkeypatch):
-    monkeypatch.setattr(environment, "emulator_variables", None)
-    target = known_targets()["gfx942"]
-    variables = environment.program_variables(
-        target, "gfx942", Installation(()), Path(os.devnull), executes=False
-    )
-    assert "GFXMATRIX_MACHINE" not in variables
+LAUNCHES_AS_IT_LOADS = """
+import ctypes, os, numpy, triton, triton.language as tl
+
+@triton.jit
+def fill(x):
+    tl.store(x, 7)
+
+class Array(numpy.ndarray):
+    dtype = tl.int32
+    def data_ptr(self):
+        return self.ctypes.data
+
+x = numpy.zeros(1, "i4").view(Array)
+ctypes.CDLL(None).hipHostRegister(ctypes.c_void_p(x.data_ptr()), ctypes.c_size_t(4), 0)
+assert "GFXMATRIX_MACHINE" not in os.environ
+fill[(1,)](x)
+assert x.tobytes()[0] == 7
+"""
+
+
+def test_a_sweep_turns_to_the_emulator_only_when_its_file_launches(gfx, tmp_path):
+    (tmp_path / "kernels.py").write_text(LAUNCHES_AS_IT_LOADS)
+    ran = gfx("sweep", "kernels.py:fill", "--target", "gfx942", "--arg", "x=*i32")
+    assert ran.code == 0, ran.output
