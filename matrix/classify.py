@@ -99,7 +99,7 @@ _SIGNS: list[tuple[Outcome, list[str]]] = [
             r"Unknown SGPR limit|No ISA opcode found",
             r"Only one target architecture can be defined",
             r"reference to __host__ function",
-            r"CompilationError|PassManager::run failed",
+            r"CompilationError|PassManager::run failed|Implicit conversion of CUDA __nv_",
             r"HIPRTC_ERROR_COMPILATION|Code object build failed|No valid triton configs",
             r"error in backend: |Cannot select: |errors? generated when compiling for gfx",
             r"couldn't allocate (?:input|output) reg|instruction not supported on this GPU",

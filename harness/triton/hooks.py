@@ -79,7 +79,7 @@ def _observed(run: Any) -> Any:
             _note_arguments(kernel, args, kwargs)
             raise
         # Once for each build of the kernel, which keeps this cheap and the record small.
-        if compiled and not (is_candidate or hasattr(compiled, "_gfxmatrix_is_noted")):
+        if compiled and not (is_candidate or "_gfxmatrix_is_noted" in vars(compiled)):
             compiled._gfxmatrix_is_noted = True
             _note_arguments(kernel, args, kwargs)
         if not (is_virtual or warmup or is_candidate):

@@ -34,6 +34,6 @@ def _text(value: Any) -> Any:
     if hasattr(value, "data_ptr"):
         try:
             return mangle_type(value)
-        except (KeyError, TypeError):  # a datatype that Triton refuses, as the launch has said
+        except Exception:  # Triton refuses it, and the launch has said so
             return UNKNOWN
     return UNKNOWN

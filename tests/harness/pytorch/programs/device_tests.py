@@ -14,6 +14,7 @@ import triton.language as tl
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from gfxmatrix.harness.inject.candidates import EXECUTED, NOT_EXECUTED, try_candidate
 from gfxmatrix.harness.virtual.journal import VARIABLE, JournalReader, Kind, parse
 
 
@@ -296,6 +297,13 @@ def tune(values, *counts, **options):
 def test_pass__each_candidate_runs():
     assert tune(ones(4), 1, 2, 4) == [5, 3, 2, 2]
     assert tune(ones(4), 1, 2, 4, restore_value=["target"]) == [2, 1, 1, 1]
+
+
+def test_pass__a_candidate_over_its_share_of_the_work_is_left_out():
+    values = ones(1)
+    assert try_candidate(lambda: add[(1,)](values, 1), shares=10**8) == NOT_EXECUTED
+    assert try_candidate(lambda: add[(1,)](values, 10)) == EXECUTED
+    assert values.item() == 11
 
 
 def test_wrong_result__a_candidate_that_would_not_win_overruns():
