@@ -31,7 +31,12 @@ _COLUMNS = (
               help="How many to draw for each suite and target.")  # fmt: skip
 @click.option("--seed", default="0", show_default=True, help="Any text. It decides the sample.")
 @click.option("--target", "targets", multiple=True, help="Only this target. Repeat it for more.")
-@click.option("--out", default="gfxmatrix-out/conformance", type=Path, show_default=True)
+@click.option(
+    "--out",
+    default="gfxmatrix-out/conformance",
+    type=click.Path(file_okay=False, path_type=Path),
+    show_default=True,
+)
 @click.argument("names", nargs=-1, type=click.Choice([suite.name for suite in SUITES]))
 def main(
     tests: int, seed: str, targets: tuple[str, ...], out: Path, names: tuple[str, ...]
