@@ -96,7 +96,8 @@ def accepts(listed: Iterable[TargetId], device: TargetId) -> bool:
 
 def parse_list(text: str, table: TargetTable | None = None) -> list[TargetId]:
     """Parse a build's own list, such as `gfx90a;gfx942` or `amdgpu_target=gfx90a,gfx942`."""
-    words = re.findall(r"""[^\s,;'"\[\]]+""", text.rpartition("=")[2])
+    listed = re.sub(r"--(offload-arch|amdgpu-target)=", " ", text).rpartition("=")[2]
+    words = re.findall(r"""[^\s,;'"\[\]]+""", listed)
     if not words:
         raise UsageError(f"the list {text!r} is empty.")
     return [TargetId.parse(word, table) for word in words if word not in (NULL_TARGET, "none")]

@@ -20,7 +20,7 @@ from .site.sitecustomize import own_line
 from .unexecuted import UnexecutedKernels
 
 _hook = pluggy.HookimplMarker("pytest")
-_TESTS_FAILED = 1  # pytest's exit status
+_TESTS_FAILED, _NO_TESTS = 1, 5  # pytest's exit statuses
 _XDIST_CRASH = "???"  # the phase of the report that xdist makes for a worker that has died
 
 
@@ -51,6 +51,17 @@ class _Tests:
         self._redactor = Redactor(os.environ, sys.argv)
         self._names = Redactor(os.environ, sys.argv)
         """It learns nothing once the tests are collected, so that a test keeps its name."""
+
+    def pytest_configure(self) -> None:
+        """Tell a timeout from a crash where pytest-timeout's thread ends the whole process."""
+        plugin: Any = sys.modules.get("pytest_timeout")
+        if end_process := getattr(plugin, "timeout_timer", None):
+
+            def note_and_end(*arguments: Any) -> None:
+                self._journal.note_overdue(TestEnd(End.TIMED_OUT, text="pytest-timeout ended it"))
+                end_process(*arguments)
+
+            plugin.timeout_timer = note_and_end
 
     @_hook(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
@@ -108,7 +119,10 @@ class _Tests:
             note(Kind.TEST_END, "", (self._id(report), death))
         # A plugin's "rerun" is a failure too: no retry turns a result green.
         has_failed = self._end.end in (End.FAILED, End.BROKEN) and not self._end.xfail
-        if not (report.passed or has_failed):
+        # A subtest's skip says nothing of the others, and no skip undoes an expected failure.
+        is_subtest = hasattr(report, "context")
+        is_minor = report.skipped and (is_subtest or self._end.xfail)
+        if not (report.passed or has_failed or is_minor):
             self._end = _end_of(report)
 
     @_hook(trylast=True)
@@ -117,6 +131,8 @@ class _Tests:
         is_worker = hasattr(session.config, "workerinput")
         if exitstatus == _TESTS_FAILED and self._has_failure and not is_worker:
             note(Kind.TESTS_FAILED, "", _TESTS_FAILED)
+        if exitstatus == _NO_TESTS and settings().only_test:  # a script's next runner may have it
+            session.exitstatus = 0
 
     def _note_file(self, report: Any, end: TestEnd) -> None:
         note(Kind.TEST_START, "", TestStart(self._id(report)))
@@ -134,7 +150,7 @@ def collection_error(report: str) -> str:
 
 def _end_of(report: Any) -> TestEnd:
     exception, text, location = getattr(report, "gfxmatrix_error", ("", report.longreprtext, ""))
-    is_xfail = hasattr(report, "wasxfail") and exception != "XFailed" and report.when == "call"
+    is_xfail = hasattr(report, "wasxfail") and exception != "XFailed"
     if report.skipped and not is_xfail:
         return TestEnd(End.SKIPPED, text=printable(getattr(report, "wasxfail", text)))
     end = End.FAILED if report.when == "call" else End.BROKEN

@@ -82,8 +82,12 @@ class RunnerJournal:
         recorded = (one for one in parse(self._reader.new_lines()) if one.kind is Kind.RECORDED)
         return next((msgspec.structs.replace(one, kind=Kind.INHERITED) for one in recorded), None)
 
+    def note_overdue(self, why: TestEnd) -> None:
+        """Note that a time limit of the runner's own is about to end the process."""
+        self._note(Kind.OVERDUE, why)
+
     def stopped(self) -> TestEnd | None:
-        """Return why `check` ended the process, if it did."""
+        """Return how the process ran out of time, if that is why it ended."""
         for event in parse(self._reader.new_lines()):
             if event.kind is Kind.OVERDUE:
                 return msgspec.json.decode(event.detail, type=TestEnd)

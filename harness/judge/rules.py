@@ -103,7 +103,7 @@ def _of_success(seen: Observation, own: Ending) -> Ending:
         return not_run(limit.cause, limit.detail)
     for status in library_statuses(seen.events, seen.said) if seen.is_whole_program else ():
         if status.is_refusal and status.is_last_word:
-            return Ending(status.outcome, f"{status.text}, and the program ignored that")
+            return Ending(status.outcome, f"{status.text}, and no kernel was launched after it")
     if seen.where is not Where.COMPILER and not any(one.kind in LAUNCHES for one in seen.events):
         is_taken = any(one.kind is Kind.GEMM and one.name for one in seen.events)  # by a library
         return own if is_taken else not_run(Cause.GPU_UNUSED, "it launched no kernel")

@@ -38,8 +38,7 @@ def ask(
     names = [TargetId(device.processor) for device in devices]
 
     def ask_by_id(_: TargetId) -> dict[TargetId, Answer] | None:
-        predicate = _load_predicate(reference)
-        if not _takes_an_id(predicate, reference):
+        if not (predicate := _taking_an_id(_load_predicate(reference), reference)):
             return None
         return {
             one: _answer(predicate, one.processor.name if bare else str(one))
@@ -75,8 +74,8 @@ def _load_predicate(reference: str) -> Any:
     return predicate
 
 
-def _takes_an_id(predicate: Callable[..., object], reference: str) -> bool:
-    """Return whether the predicate wants a target ID.
+def _taking_an_id(predicate: Callable[..., object], reference: str) -> Callable[..., object] | None:
+    """Return the predicate as a function of a target ID, or None if it wants none.
 
     An optional parameter is more often a device's index than its ID, so it is left alone.
     """
@@ -85,17 +84,19 @@ def _takes_an_id(predicate: Callable[..., object], reference: str) -> bool:
     required = [p for p in parameters if p.default is p.empty and p.kind not in variable]
     if len(required) > 1:
         raise UsageError(f"{reference} needs {len(required)} arguments. It must take one or none.")
-    return bool(required)
+    if required and required[0].kind is inspect.Parameter.KEYWORD_ONLY:
+        return lambda name: predicate(**{required[0].name: name})
+    return predicate if required else None
 
 
 def _answer(predicate: Callable[..., object], *arguments: str) -> Answer:
     try:
         return bool(predicate(*arguments))
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a gate may end the program on a GPU that it lacks
         return _describe(error)
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     return traceback.format_exception_only(error)[-1].strip()[:300]
 
 

@@ -1,5 +1,6 @@
 /* Appends events to the journal, each as one line of JSON. journal.py reads them. */
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "runtime.h"
@@ -20,8 +21,18 @@ static void give_up(void) {
   abort();
 }
 
-void journal(Event event) {
+/* A test may clear the environment, and its faults must still be heard. */
+static const char *journal_path(void) {
+  static const char *latest;
   const char *path = getenv("GFXMATRIX_JOURNAL");
+  if (path && !(latest && !strcmp(path, latest))) latest = strdup(path); /* a thread may hold the old */
+  return latest;
+}
+
+__attribute__((constructor)) static void remember_path(void) { journal_path(); }
+
+void journal(Event event) {
+  const char *path = journal_path();
   if (!path) return;
   char *text;
   size_t size;

@@ -1,4 +1,4 @@
-/* Makes a process wait for its target's turn before it changes anything in the working folder.
+/* Makes a process wait for its target's turn before it changes a file that others may use.
 
    Targets that run side by side would otherwise overwrite each other's files. The process asks by
    making the folder "wanted" in GFXMATRIX_TURN, and `check` answers by making "granted". */
@@ -23,7 +23,8 @@ static int is_cache(const char *path) {
 /* Gives the path with no links in its folder. The file itself need not exist. */
 static void resolve(int folder, const char *path, char whole[2 * PATH_MAX]) {
   char given[PATH_MAX];
-  if (*path == '/' || folder == AT_FDCWD) snprintf(given, sizeof given, "%s%s", *path == '/' ? "" : "./", path);
+  if (*path == '/') snprintf(given, sizeof given, "%s", path);
+  else if (folder == AT_FDCWD) snprintf(given, sizeof given, "./%s", path);
   else snprintf(given, sizeof given, "/proc/self/fd/%d/%s", folder, path);
   for (char *end = given + strlen(given) - 1; end > given && *end == '/';) *end-- = 0;
   char *name = strrchr(given, '/');
@@ -36,14 +37,24 @@ static int is_inside(const char *path, const char *folder) {
   return folder && !strncmp(path, folder, strlen(folder)) && path[strlen(folder)] == '/';
 }
 
+/* Outside the working folder, temporary files and hidden folders, which hold caches, are taken to
+   be safe side by side. */
+static int is_shared(const char *path) {
+  if (!*path || is_cache(path) || is_inside(path, getenv("GFXMATRIX_OWN_FOLDER")) ||
+      is_inside(path, getenv("GFXMATRIX_CACHE_FOLDER")))
+    return 0;
+  if (is_inside(path, "/dev") || is_inside(path, "/proc")) return 0;
+  if (is_inside(path, getenv("GFXMATRIX_WORKING_FOLDER"))) return 1;
+  return !is_inside(path, getenv("GFXMATRIX_TEMPORARY_FOLDER")) && !strstr(path, "/.");
+}
+
 static void wait_for_turn(int folder, const char *path) {
   const char *turn = getenv("GFXMATRIX_TURN");
   if (has_turn || !turn || !path) return;
   int callers_error = errno;
   char whole[2 * PATH_MAX];
   resolve(folder, path, whole);
-  int is_ours = is_inside(whole, getenv("GFXMATRIX_OWN_FOLDER")) || is_inside(whole, getenv("GFXMATRIX_CACHE_FOLDER"));
-  if (is_inside(whole, getenv("GFXMATRIX_WORKING_FOLDER")) && !is_cache(whole) && !is_ours) {
+  if (is_shared(whole)) {
     snprintf(whole, sizeof whole, "%s/wanted", turn);
     syscall(SYS_mkdirat, AT_FDCWD, whole, 0700);
     snprintf(whole, sizeof whole, "%s/granted", turn);

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,9 +16,9 @@ from ..runner_journal import RunnerJournal
 from .child import Child, Program
 
 _START = re.compile(r" +Start +(\d+): (.*?)(?: \(run \d+/\d+\))?")
-_RESULT = re.compile(r" *(?:\d+/\d+)? *Test +#(\d+): .*")
-# It ends the line of the result, or else comes on a line of its own.
-_VERDICT = re.compile(r"(?:^|\.)(?:   (?=Passed)|\*\*\*)([A-Z].*?)(?:\s*[\d.]+ sec)?$")
+_RESULT = re.compile(r" *(?:\d+/\d+)? *Test +#(\d+): (.*)")
+# It follows the test's name. An error, or a quoted regular expression, may add lines.
+_VERDICT = re.compile(r"(?:   (?=Passed)|\*\*\*)([A-Z].*?)\s*[\d.]+ sec$", re.DOTALL)
 _CTEST_GOES_ON = re.compile(r"\n(?:\d+% tests passed|test \d+$|The following tests)", re.MULTILINE)
 _RUNS_NO_TEST = re.compile(r"-N|--show-only.*|--help.*|-h|--version|--print-labels|--list-presets")
 # With these, CTest would configure and build even when it is asked only to list its tests.
@@ -47,6 +47,8 @@ class _Listing(msgspec.Struct):
 class _Test:
     id: TestId
     journal: RunnerJournal = field(default_factory=RunnerJournal)
+    result: str = ""
+    """What CTest has logged so far of its result, after its name."""
     verdict: str = ""
     """CTest's words, such as `Passed`."""
     output: list[str] = field(default_factory=list)
@@ -56,16 +58,15 @@ def supervise(program: Program) -> int:
     """Run CTest, and return its exit status."""
     if any(map(_RUNS_NO_TEST.fullmatch, program.words[1:])):
         program.run_unsupervised()
-    # Its build folder is a working folder, wherever it is. See preloads/writes.c.
+    # Its build folder is shared, even if it is a temporary one. See preloads/writes.c.
     program = program.changed(CTEST_OUTPUT_ON_FAILURE="1", GFXMATRIX_WORKING_FOLDER="")
     if only := settings().only_test:
-        program = program.changed(["-R", "^{}$".format(re.sub(r"([^\w])", r"\\\1", only))])
-    if not any(map(_DOES_MORE.fullmatch, program.words[1:])):
-        _note_plan(program)
+        program = _narrowed(program, only)
+    names = None if any(map(_DOES_MORE.fullmatch, program.words[1:])) else _note_plan(program)
     with tempfile.TemporaryDirectory(dir=RunnerJournal.folder()) as name:
         # Unlike its output, the log is there even with --quiet.
         child = Child(program.changed(["--output-log", f"{name}/log"]), is_ctest=True)
-        log = _Log(Path(name))
+        log = _Log(Path(name), names)
         for report in child.reports():
             log.read_new()
             if report is not None:
@@ -80,13 +81,24 @@ def supervise(program: Program) -> int:
     return child.process.returncode
 
 
-def _note_plan(program: Program) -> None:
+def _narrowed(program: Program, name: str) -> Program:
+    """Return CTest with options that have it run this test, whatever it was told before."""
+    words = [word for word in program.words if word != "--rerun-failed"]  # it overrides -R
+    # -I counts among the tests that -R leaves. With -U it adds to them, so give it no test.
+    numbers = "0,0,1" if {"-U", "--union"} & set(words) else "1,,1"
+    pattern = "^{}$".format(re.sub(r"([^\w])", r"\\\1", name))
+    return replace(program, words=[*words, "-I", numbers, "-R", pattern])
+
+
+def _note_plan(program: Program) -> set[str] | None:
+    """Note the tests that CTest means to run, and return their names if it lists them."""
     printed = program.changed(["--show-only=json-v1"]).output()
     try:
         tests = msgspec.json.decode(printed[printed.find(b"{") :], type=_Listing).tests
     except ValueError:  # the real run will say what is wrong
-        return
+        return None
     note(Kind.COLLECTED, "", [TestId(Runner.CTEST, test.name) for test in tests])
+    return {test.name for test in tests}
 
 
 def _reason_in(output: str) -> str:
@@ -98,7 +110,9 @@ def _reason_in(output: str) -> str:
 class _Log:
     """CTest's log, read as it grows."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, names: set[str] | None) -> None:
+        """A test's output may hold another CTest's lines, so only tests of these `names` count."""
+        self._names = names
         self.next_variables: dict[str, str] = {}
         """Those of the test that CTest is about to start."""
         self.has_failure = False
@@ -110,21 +124,32 @@ class _Log:
 
     def read_new(self) -> None:
         for line in self._new_text().split("\n")[:-1]:
-            started, result = _START.fullmatch(line), _RESULT.fullmatch(line)
-            if started and started[1] not in self._running:
-                self.close()
-                self._running[started[1]] = test = _Test(TestId(Runner.CTEST, started[2]))
-                test.journal.start(test.id)
-                self.next_variables = test.journal.variables
-            elif result and result[1] in self._running:
-                self.close()
-                self._ending = self._running.pop(result[1])
-            if self._ending and self._ending.verdict:
-                self._ending.output.append(line)
-            elif self._ending and (verdict := _VERDICT.search(line)):
-                self._ending.verdict = " ".join(verdict[1].split())
+            self._take(line)
         if self._ending and (self._ending.output or self._ending.verdict.startswith(_NO_OUTPUT)):
             self.close()
+
+    def _take(self, line: str) -> None:
+        started, result = _START.fullmatch(line), _RESULT.fullmatch(line)
+        if started and started[1] not in self._running and self._is_planned(started[2]):
+            self.close()
+            self._running[started[1]] = test = _Test(TestId(Runner.CTEST, started[2]))
+            test.journal.start(test.id)
+            self.next_variables = test.journal.variables
+            return
+        running = self._running.get(result[1]) if result else None
+        if result and running and result[2].startswith(f"{running.id.name} "):
+            self.close()
+            self._ending = self._running.pop(result[1])
+            line = result[2].removeprefix(running.id.name)
+        if self._ending and self._ending.verdict:
+            self._ending.output.append(line)
+        elif self._ending:
+            self._ending.result += f"\n{line}"
+            if verdict := _VERDICT.search(self._ending.result):
+                self._ending.verdict = " ".join(verdict[1].split()).rstrip(":")
+
+    def _is_planned(self, name: str) -> bool:
+        return self._names is None or name in self._names
 
     def close(self) -> None:
         """Note the end of the test whose result was logged last."""

@@ -48,6 +48,15 @@ def is_on(flags: dict[str, str], name: str) -> bool:
     return not flags.get(name, "0").startswith(("0", "f", "F"))
 
 
+def with_report(program: Program, path: Path) -> tuple[Program, Path | None]:
+    """Return the program, and the XML report that it will write: its own, or else `path`."""
+    own = flags_of(program).get("output")
+    if own is None and "XML_OUTPUT_FILE" not in program.environment:  # Bazel's way to ask
+        return program.changed(GTEST_OUTPUT=f"xml:{path}"), path
+    kind, _, file = (own or "").partition(":")
+    return program, Path(file) if kind == "xml" and file else None
+
+
 def list_tests(program: Program, folder: Path) -> list[str] | None:
     """Return the names of the tests that the program would run, or None if it does not say."""
     # Unlike the printed list, the file leaves out other shards, and the program's own lines.

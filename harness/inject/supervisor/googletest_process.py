@@ -1,6 +1,7 @@
 """One process of a GoogleTest program: notes its tests in a journal, as it streams them."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from gfxmatrix.matrix.outcomes import Cause
@@ -12,6 +13,7 @@ from ..protocol import Runner, TestEnd, TestId
 from ..runner_journal import RunnerJournal
 from . import googletest_results as results
 from .child import Child, Program
+from .googletest_flags import with_report
 from .googletest_results import Part
 
 _STREAM = {"GTEST_STREAM_RESULT_TO": "gfxmatrix.invalid:0"}  # relay.c answers for this host
@@ -35,6 +37,15 @@ class _Scope:
         return results.looks_like_a_failure(self.parts) if known is None else known
 
 
+class _Undecided(NamedTuple):
+    """A test that has either failed or skipped itself."""
+
+    name: str
+    parts: list[Part]
+    output: str
+    seconds: float
+
+
 class Process:
     """One process of the program, followed through the events that GoogleTest streams."""
 
@@ -55,11 +66,17 @@ class Process:
         # Benchmarks often hold GoogleTest too, and run no test.
         if "test" in name.lower() or any(word.startswith("--gtest_") for word in program.words):
             self._journal.start_up()
+        # In a folder of its own, since each file beside the journal is read as one.
+        own_report = self._journal.path.with_suffix(".report") / "tests.xml"
+        program, self._report = with_report(program, own_report)
         self._child = Child(program.changed(**variables, **_STREAM))
         self._whole, self._suite = _Scope(), _Scope()
         self._test = ""
         self._parts: list[Part] = []
-        self._undecided: list[tuple[str, list[Part], str, float]] = []
+        self._undecided: list[_Undecided] = []
+        """Those of the current suite. If it passes, they were skipped."""
+        self._guesses: list[tuple[_Undecided, bool]] = []
+        """Those of suites that did not pass, and whether each seems to have failed."""
         self._suite_has_failure = self._is_running = False
         self._death_in_set_up: TestEnd | None = None
         self._dead_suite = ""
@@ -73,7 +90,9 @@ class Process:
         status = self._child.process.returncode
         if self._is_running:
             self._end_early(status)
-        elif self.ended and status not in (0, 1):
+        else:
+            self._decide(results.failures_in(self._report) if self._guesses else None)
+        if not self._is_running and self.ended and status not in (0, 1):
             self.trouble = f"it {describe_exit(status)} after its last test"
             if _STREAM_IS_CLOSED in self._child.take_output():
                 what = "a second call of RUN_ALL_TESTS"
@@ -87,6 +106,7 @@ class Process:
             return
         match event.get("event"):
             case "TestIterationStart":
+                self._decide(None)  # the report covers only the last iteration
                 self.iteration, self._is_running = int(event["iteration"]), True
                 self.ended.clear()
             case "TestCaseStart":
@@ -106,7 +126,8 @@ class Process:
             case "TestProgramEnd":
                 self._is_running = False
                 if event["passed"] != "1" and (self._parts or self._whole.parts):
-                    self.trouble = f"outside its tests: {[*self._whole.parts, *self._parts][0][1]}"
+                    first = (self._whole.parts or self._parts)[0]
+                    self.trouble = f"outside its tests: {first.message}"
 
     def _end_set_up(self, scope: _Scope) -> None:
         if not scope.has_begun:
@@ -132,10 +153,10 @@ class Process:
         self._deaths.clear()
         end = self._end_of(has_passed, parts, output)
         seconds = self._journal.stop()
-        if self._fails_fast and self.has_failure:
+        if self._fails_fast and (self.has_failure or self._guesses):
             return  # it did not run. With no end, it counts as missing
         if end is None:
-            self._undecided.append((name, parts, output, seconds))
+            self._undecided.append(_Undecided(name, parts, output, seconds))
         else:
             self._note_end(name, end, seconds)
         if end and end.end is End.DIED:  # it may hold locks, and a later test would hang on them
@@ -164,15 +185,25 @@ class Process:
         if self._parts and not has_passed:
             self.trouble = f"in the tear-down of {self._suite.name}: {self._parts[0].message}"
         is_explained = self._suite_has_failure or has_passed is None or bool(self._parts)
-        is_explained |= any(results.looks_like_a_failure(one[1]) for one in self._undecided)
-        for name, parts, output, seconds in self._undecided:
-            has_failed = not has_passed and (
-                results.looks_like_a_failure(parts) or not is_explained
-            )
-            end = results.failure(parts, output) if has_failed else results.skip(parts)
-            self._note_end(name, end, seconds)
+        is_explained |= any(results.looks_like_a_failure(one.parts) for one in self._undecided)
+        for test in self._undecided:
+            if has_passed:
+                self._note_end(test.name, results.skip(test.parts), test.seconds)
+            else:
+                seems_failed = results.looks_like_a_failure(test.parts) or not is_explained
+                self._guesses.append((test, seems_failed))
         self._undecided, self._parts, self._suite = [], [], _Scope()
         self._journal.stop()
+
+    def _decide(self, failures: set[str] | None) -> None:
+        """Note the ends of the tests that we guessed at. `failures` are those in the report."""
+        for (name, parts, output, seconds), seems_failed in self._guesses:
+            if self._fails_fast and self.has_failure:
+                break
+            has_failed = seems_failed if failures is None else name in failures
+            end = results.failure(parts, output) if has_failed else results.skip(parts)
+            self._note_end(name, end, seconds)
+        self._guesses = []
 
     def _end_early(self, status: int) -> None:
         """Account for a process that ended, or was ended, before its last test had."""
@@ -192,6 +223,10 @@ class Process:
         self.is_cut_short = bool(self.ended or self._death_in_set_up)
         self._parts = []
         self._end_suite(None)
+        # It has left no report, so those that may have been skipped run again with the rest.
+        self.ended -= {test.name for test, seems_failed in self._guesses if not seems_failed}
+        self._guesses = [(test, True) for test, seems_failed in self._guesses if seems_failed]
+        self._decide(None)
 
     def fail_suite_that_ended_it(self, names: list[str]) -> None:
         """If the process ended in a suite's set-up, give that end to each test of the suite."""

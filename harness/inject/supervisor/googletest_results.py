@@ -1,10 +1,14 @@
 """Works out how a GoogleTest test ended, from its streamed events and its output.
 
 The stream says only that a test did not pass, and not whether it failed or skipped itself.
+GoogleTest's printer says which, and so does its XML report at the end. With neither, we guess
+from the message.
 """
 
 import re
+from pathlib import Path
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 from ...judge.observation import End
 from ..protocol import TestEnd
@@ -36,6 +40,16 @@ def has_failed(parts: list[Part], output: str) -> bool | None:
 
 def looks_like_a_failure(parts: list[Part]) -> bool:
     return any(_FAILURE.match(part.message) for part in parts)
+
+
+def failures_in(report: Path | None) -> set[str] | None:
+    """Return the tests that GoogleTest's XML report says have failed, or None if there is none."""
+    try:
+        root = ElementTree.fromstring(report.read_text(errors="replace") if report else "")
+    except (OSError, ElementTree.ParseError):
+        return None
+    failed = root.iterfind("*/testcase[failure]")
+    return {f"{test.get('classname')}.{test.get('name')}" for test in failed}
 
 
 def failure(parts: list[Part], output: str) -> TestEnd:

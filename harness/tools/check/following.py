@@ -30,7 +30,7 @@ class _Test:
     started: float = field(default_factory=time.monotonic)
     events: list[Event] = field(default_factory=list)
     overdue: TestEnd | None = None
-    """Why we ended its process. Its runner sees only a death."""
+    """How it ran out of time. Its runner sees only a death."""
 
 
 class Follower:
@@ -40,6 +40,8 @@ class Follower:
         self.events: list[Event] = []
         """Those outside any test."""
         self.status_of_failed_tests: int | None = None
+        self.was_too_slow = False
+        """Whether a test or a shared fixture was stopped while its kernels were executing."""
         self.idle: set[Path] = set()
         """The journals whose one test is over. CTest makes thousands."""
         self._seconds, self._report = seconds, report
@@ -80,6 +82,7 @@ class Follower:
                 self.give_up(journal)
             else:
                 test.overdue, test.deadline = end, Deadline(self._seconds)
+                self.was_too_slow |= end.end is End.TOO_SLOW
                 yield journal, test.pid, end
 
     def restart_clocks(self) -> None:
@@ -123,6 +126,10 @@ class Follower:
                 self._take_end(
                     journal, *msgspec.json.decode(event.detail, type=tuple[TestId, TestEnd])
                 )
+            case Kind.OVERDUE:
+                if (test := self._running.get(journal)) and not test.overdue:
+                    timeout = msgspec.json.decode(event.detail, type=TestEnd)
+                    test.overdue = test.deadline.reviewed(timeout)
             case Kind.TESTS_FAILED:
                 self.status_of_failed_tests = int(event.detail)
             case _:
@@ -131,7 +138,7 @@ class Follower:
     def _take_from_device(self, test: _Test | None, event: Event) -> None:
         if event.kind in _PROGRESS:
             (test.deadline if test else self._deadline).note_progress()
-        if event.kind in (Kind.PROGRESS, Kind.OVERDUE):
+        if event.kind is Kind.PROGRESS:
             return
         if test and test.id and event.kind not in LASTING:
             test.events.append(event)
@@ -168,6 +175,7 @@ class Follower:
             end = test.overdue
         elif end.end is End.TIMED_OUT:
             end = test.deadline.reviewed(end)
+        self.was_too_slow |= end.end is End.TOO_SLOW
         # A traceback quotes source lines, and those can hold any words.
         said = f"{end.exception}: {end.text}" if end.exception else native
         seen = Observation(end.end, end.text, end.exception, end.location, said, native)

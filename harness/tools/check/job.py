@@ -42,7 +42,7 @@ class Job:
     loader: Sequence[str] = ()
     """The dynamic loader that the stack's libraries need, and its options."""
     lock: str = ""
-    """The file that is locked to change the working folder, if other jobs run at the same time."""
+    """The file that is locked to change shared files, if other jobs run at the same time."""
 
 
 def run_job(job: Job, report: Callable[[Sighting], None]) -> None:

@@ -16,7 +16,7 @@ from gfxmatrix.matrix.results import Result
 from gfxmatrix.matrix.schema import Stack
 
 from ...common.failures import RunnerFaultError
-from ...common.messages import Ending
+from ...common.messages import Ending, not_run
 from ...common.redaction import Redactor
 from ...inject.protocol import Runner, Settings
 from ...judge.observation import End, Observation, Where
@@ -41,7 +41,7 @@ class Company(NamedTuple):
     """What the targets that run side by side share."""
 
     lock: str
-    """The file that a target locks to change the working folder."""
+    """The file that a target locks to change shared files."""
     cancelled: threading.Event
 
 
@@ -76,7 +76,7 @@ class TargetRun:
         self._tests = TestResults(check, case, record)
         self._test_events: dict[Event, None] = {}
         self._evidence_of_passes: set[Evidence] = set()
-        self._has_failure = self._has_slow_test = False
+        self._has_failure = self._has_run_a_test = False
         self._command: CommandSeen | None = None
         self._device = ""
 
@@ -131,10 +131,10 @@ class TargetRun:
             self._probe(after="the command failed")
             if seat.gpu != gpu:
                 raise RunnerFaultError("retired", "the GPU failed while the command ran")
+        if check.only_test and status == 0 and not self._has_run_a_test:
+            return not_run(Cause.DESELECTED, "the command ran no test of the name in --test")
         has_own_fault = any(event.kind in (Kind.FAULT, Kind.REFUSED) for event in seen.events)
         if has_own_fault or not self._tests.has_results or not (status == 0 or is_explained):
-            if self._has_slow_test and seen.end is End.FAILED:  # a wrapper passes that failure on
-                seen.end = End.TOO_SLOW
             seen.events = [*seen.events, *self._test_events]
             return self._judged(seen)
         if status or self._has_failure or not self._evidence_of_passes:
@@ -198,7 +198,7 @@ class TargetRun:
         if test.runner is not Runner.PYTEST:  # pytest lists its own, and a bad file is none of them
             self._tests.collect([test])
         self._test_events |= dict.fromkeys(seen.events)
-        self._has_slow_test |= seen.end is End.TOO_SLOW
+        self._has_run_a_test = True
         result = self._result(self._tests.case(test), self._judged(seen), ended.seconds)
         if ended.xfail:
             apply_xfail(result, ended.xfail)

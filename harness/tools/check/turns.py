@@ -1,7 +1,8 @@
-"""Lets one target at a time change the working folder, among those that run side by side."""
+"""Lets one target at a time change shared files, among those that run side by side."""
 
 import fcntl
 import os
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class Turn:
         return {
             "GFXMATRIX_TURN": str(self._folder),
             "GFXMATRIX_WORKING_FOLDER": os.getcwd().rstrip("/"),
+            "GFXMATRIX_TEMPORARY_FOLDER": os.path.realpath(tempfile.gettempdir()),
             "GFXMATRIX_OWN_FOLDER": str(self._folder.resolve()),
             "GFXMATRIX_CACHE_FOLDER": str(cache_root().resolve()),
             **preloading(built("writes"), environment),

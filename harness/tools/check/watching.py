@@ -134,5 +134,7 @@ class Watch:
             summary = f"{how}: {last_line}" if last_line else how
             end = End.DIED if signal_of(status) else End.FAILED
             seen = Observation(end, summary, said=native, native=native)
+        if seen.end is End.FAILED and self._follower.was_too_slow:  # it passes that failure on
+            seen.end = End.TOO_SLOW
         seen.events = events
         return seen

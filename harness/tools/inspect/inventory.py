@@ -94,6 +94,9 @@ def _grouped(root: Path, files: list[File], folders: Folders) -> Iterator[Shipme
             tensile[any_gpu(root, folder).removesuffix("/*")].append(file)
             continue
         lack = folders.lack_of(root, file)
+        is_for_a_gpu = any_gpu(root, file.path) != file.path
+        if not file.kind and file.path.endswith((".co", ".hsaco")) and is_for_a_gpu:
+            file.kind, lack = "code object", "it holds no code"
         if file.kind and (lack or file.kind != "BLAS library"):
             variants[_set_of(root, file)].append(Shipment(file.path, file.kind, file.bundles, lack))
     yield from (TensileFolder(folder, members) for folder, members in tensile.items())

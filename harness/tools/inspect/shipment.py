@@ -37,6 +37,10 @@ class Shipment:
             return f"code for {' and '.join(near)} only"
         return "no code for this target"
 
+    def damage(self, device: TargetId) -> str:
+        """Return why it would fail, if files are missing. It may also just not be built for it."""
+        return self.failure(device) if self.lack or not self.bundles else ""
+
     def loss(self, device: TargetId) -> str:
         """Return what the device would silently go without, or nothing."""
         return ""

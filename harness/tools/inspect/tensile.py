@@ -77,6 +77,10 @@ class TensileFolder(Shipment):
             return f"no {' or '.join(missing)}"
         return Shipment(self.path, self.kind, [frozenset().union(*pieces.values())]).failure(device)
 
+    def damage(self, device: TargetId) -> str:
+        is_meant_for_it = device.processor.name in self._indexes.keys() | self._pieces.keys()
+        return self.failure(TargetId(device.processor)) if is_meant_for_it else ""
+
     def _missing_files(self, device: TargetId) -> Iterator[str]:
         """Yield the files that the device's index leads to, and that are not here."""
         processor = device.processor.name

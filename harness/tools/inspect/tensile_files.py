@@ -20,7 +20,7 @@ _NAMED_FILE = re.compile(rb"TensileLibrary_[\w-]+|extop_gfx\w+\.co")
 _SHARED_FILE = re.compile(
     rb"hipblasltTransform\.hsaco|hipblasltExtOpLibrary\.dat|TensileLiteLibrary_lazy_Mapping"
 )
-_MESSAGEPACK_MAPS = range(0x80, 0x90)
+_MESSAGEPACK_MAPS = (*range(0x80, 0x90), 0xDE, 0xDF)
 # A solution says whether it was compiled from source, into an .hsaco, or assembled into a .co.
 _KINDS_OF_CODE = {".hsaco": b"\xacsourceKernel\xc3", ".co": b"\xacsourceKernel\xc2"}
 
@@ -51,12 +51,14 @@ def needs_of_library(path: str, data: Data, constants: tuple[int, int] | None) -
 def named_in(name: str, head: bytes, rest: IO[bytes]) -> frozenset[str]:
     """Return what a file names: an index its tables, and a table the suffixes of its code."""
     is_index = name == OPERATORS or (INDEX.fullmatch(name) and "_lazy_" in name)
-    # Only rocBLAS has both kinds of code, and its tables are named like this.
-    if not (is_index or (name.startswith("TensileLibrary_Type_") and TABLE.fullmatch(name))):
+    if not is_index and (INDEX.fullmatch(name) or not TABLE.fullmatch(name)):
         return frozenset()
     data = _contents(name, head + rest.read(MAX_TABLE_BYTES))
     if is_index:
         return frozenset(found.decode() for found in _NAMED_FILE.findall(data))
+    # Only rocBLAS has both kinds of code, and its tables are named like this.
+    if not name.startswith("TensileLibrary_Type_"):
+        return frozenset()
     return frozenset(suffix for suffix, sign in _KINDS_OF_CODE.items() if sign in data)
 
 
@@ -66,7 +68,11 @@ def _contents(name: str, data: bytes) -> bytes:
             data = zlib.decompressobj().decompress(data, MAX_TABLE_BYTES + 1)
         if len(data) > MAX_TABLE_BYTES:
             raise Damaged(f"the table is past our limit of {MAX_TABLE_BYTES >> 20} MiB")
-        if data and data[0] in _MESSAGEPACK_MAPS:
+        if not data:
+            raise Damaged("the table is empty")
+        if ".yaml" not in name:
+            if data[0] not in _MESSAGEPACK_MAPS:  # such as the pointer that Git LFS leaves
+                raise Damaged("the table is not in MessagePack format")
             msgspec.msgpack.decode(data, type=msgspec.Raw)
     except (zlib.error, msgspec.DecodeError, RecursionError) as error:
         raise Damaged(f"the table cannot be decoded ({error})") from error

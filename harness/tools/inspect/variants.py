@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gfxmatrix.matrix.target_id import TargetId
 
@@ -13,9 +14,17 @@ TARGET_IN_NAME = re.compile(
     r"gfx\d+(?:-\d+)?-generic|gfx\d[\da-fxX]*(?:[-:_](?:xnack|sramecc)[+-])*"
 )
 _PRODUCT = r"(?i:(?<![a-z])(?:mi\d\d\d?[ax]?|[cr]dna\d(?:\.5)?|navi\d\d)(?![a-z\d]))"
-_GPU = f"{TARGET_IN_NAME.pattern}|{_PRODUCT}"
+_FAMILY = "(?:[-_](?:dcgpu|dgpu|igpu|all)(?![a-z]))?"  # as in AMD's gfx94X-dcgpu
+_GPU = f"(?:{TARGET_IN_NAME.pattern}){_FAMILY}|{_PRODUCT}"
 _GPUS_IN_NAME = re.compile(rf"(?:{_GPU})(?:[-_.,;](?:{_GPU}))*")
-_ROCM_VERSION = re.compile(r"(?i:rocm)[-_]?\d")
+_ROCM_VERSION = re.compile(r"(?i:rocm)[-_/]?(\d+(?:[._]\d+)*)[^/]*")
+
+
+class _Versioned(NamedTuple):
+    version: str
+    name: str
+    """Of the file or folder that holds the version."""
+    shipment: Shipment
 
 
 def processor_in(name: str) -> str:
@@ -53,9 +62,16 @@ class ByTarget(Shipment):
         reasons = [member.failure(device) for member in near]
         return f"{near[0].path}: {reasons[0]}" if all(reasons) else ""
 
+    def damage(self, device: TargetId) -> str:
+        own = self._named.get(device.processor.name, ())
+        return self.failure(device) if any(member.damage(device) for member in own) else ""
+
 
 class ByVersion(Shipment):
-    """The same thing built for several ROCm versions. A device needs one build that serves it."""
+    """The same thing built for several ROCm versions.
+
+    A device needs one build that serves it, and none that is meant to and has lost files.
+    """
 
     def __init__(self, path: str, builds: Mapping[str, Sequence[Shipment]]) -> None:
         bundles = [one for build in builds.values() for part in build for one in part.bundles]
@@ -63,6 +79,9 @@ class ByVersion(Shipment):
         self._builds = builds
 
     def failure(self, device: TargetId) -> str:
+        for name, build in self._builds.items():
+            if damage := next(filter(None, (part.damage(device) for part in build)), ""):
+                return f"{name}: {damage}"
         reasons = self._failures(device)
         if len(reasons) < len(self._builds):
             return ""
@@ -87,18 +106,27 @@ class ByVersion(Shipment):
 
 def joined_by_version(root: Path, shipments: Iterable[Shipment]) -> Iterator[Shipment]:
     """Join the files or folders whose names hold a ROCm version, and differ only in numbers."""
-    families: defaultdict[str, dict[str, list[Shipment]]] = defaultdict(dict)
+    families: defaultdict[tuple[str, str], list[_Versioned]] = defaultdict(list)
     for shipment in shipments:
-        parts = shipment.path.removeprefix(str(root)).split("/")
-        at = next((i for i, part in enumerate(parts) if _ROCM_VERSION.search(part)), None)
-        if at is None:
-            yield shipment
-            continue
-        pattern = re.sub(r"\d+([._]\d+)*", "*", parts[at])
-        family = shipment.path.removesuffix("/".join(parts[at:])) + pattern
-        families[family].setdefault(parts[at], []).append(shipment)
-    for family, builds in families.items():
-        if len(builds) > 1:
-            yield ByVersion(family, builds)
+        inside = any_gpu(root, shipment.path).removeprefix(str(root))
+        if found := _ROCM_VERSION.search(inside):
+            folder, _, name = inside[: found.end()].rpartition("/")
+            pattern = re.sub(r"\d+([._]\d+)*", "*", name)
+            families[folder, pattern].append(_Versioned(found[1], name, shipment))
         else:
-            yield from next(iter(builds.values()))
+            yield shipment
+    # Neighbours that come in the same versions are loaded together, so one version must serve all.
+    sets: defaultdict[tuple[str, frozenset[str]], dict[str, list[_Versioned]]] = defaultdict(dict)
+    for (folder, pattern), members in families.items():
+        sets[folder, frozenset(one.version for one in members)][pattern] = members
+    for (folder, versions), by_pattern in sets.items():
+        members = [one for family in by_pattern.values() for one in family]
+        if len(versions) == 1:
+            yield from (one.shipment for one in members)
+            continue
+        builds = {}
+        for version in sorted(versions):
+            build = [one for one in members if one.version == version]
+            name = " and ".join(dict.fromkeys(one.name for one in build))
+            builds[name] = [one.shipment for one in build]
+        yield ByVersion(str(root / folder.lstrip("/") / " and ".join(by_pattern)), builds)

@@ -18,7 +18,7 @@ triton_driver.activate()  # Triton's own driver would need a ROCm build of PyTor
 
 
 def launch(gpu_fails=False, **options):
-    ctypes.CDLL(None).unsetenv(b"GFXMATRIX_JOURNAL")  # for the runtime only, not for Python
+    ctypes.CDLL(None).setenv(b"GFXMATRIX_JOURNAL", b"/dev/null", 1)  # for the runtime, not Python
     values = DeviceArray((4096,), np.dtype(np.float32))
     values.write(np.ones(4096))
     double[(1,)](values, values, 4096, BLOCK=4096, **options)
