@@ -51,6 +51,7 @@ def test_an_error_is_a_finding_and_not_a_no():
         "gfx90a:xnack-;gfx11-generic",
         "PYTORCH_ROCM_ARCH='gfx90a:xnack- gfx11-generic'",
         "amdgpu_target=gfx90a:xnack-,gfx11-generic",
+        "HIPFLAGS=--offload-arch=gfx90a:xnack- --offload-arch=gfx11-generic",
         '["gfx90a:xnack-", "gfx11-generic"]\r\n',
     ],
 )

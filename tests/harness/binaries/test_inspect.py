@@ -116,9 +116,13 @@ def test_a_target_in_a_folder_name_hides_no_library(tmp_path):
     assert list(failing(write(tmp_path, files), "gfx1100")) == ["b.so"]
 
 
+def table(**contents):
+    return msgspec.msgpack.encode(contents)
+
+
 TENSILE = {
-    "library/TensileLibrary_lazy_gfx90a.dat": b"",
-    "library/TensileLibrary_HH_gfx90a.dat": b"",
+    "library/TensileLibrary_lazy_gfx90a.dat": table(),
+    "library/TensileLibrary_HH_gfx90a.dat": table(),
     "library/TensileLibrary_HH_gfx90a.co": compressed(bundle("gfx90a:xnack-")),
     "library/TensileLibrary_HH_fallback_gfx90a-xnack-.hsaco": code_object(0x63F),
     "library/TensileLibrary_HH_fallback_gfx90a-xnack+.hsaco": code_object(0x73F),
@@ -213,10 +217,6 @@ def test_a_zip_bomb_is_refused_before_it_is_unpacked(tmp_path):
     assert "would unpack to 100 MiB" in result.stderr
 
 
-def table(**contents):
-    return msgspec.msgpack.encode(contents)
-
-
 def pieces(*names):
     return table(rows=[{"type": "Placeholder", "value": f"TensileLibrary_{one}"} for one in names])
 
@@ -271,9 +271,13 @@ def test_a_library_needs_the_shared_files_that_it_names(tmp_path):
     assert failing(tmp_path, "gfx90a") == {}
 
 
-def test_an_index_that_is_cut_off_is_refused(tmp_path):
-    write(tmp_path, {"TensileLibrary_lazy_gfx90a.dat": pieces("a")[:-4]})
-    assert "the table cannot be decoded" in run(tmp_path).stderr
+@pytest.mark.parametrize("name", ["TensileLibrary_lazy_gfx90a.dat", "TensileLibrary_BB_gfx90a.dat"])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(pieces("a")[:-4], "cannot be decoded"), (b"", "is empty"), (b"version 1", "is not in")],
+)
+def test_a_damaged_table_is_refused(tmp_path, name, data, cause):
+    assert f"{name}: the table {cause}" in run(write(tmp_path, {name: data})).stderr
 
 
 @pytest.mark.parametrize("name", ["libx_rocm{}.so", "torch2{0}-rocm{0}/x.so", "rocm-{}.1/lib/x.so"])
@@ -309,3 +313,38 @@ def test_a_gpus_own_variant_must_be_whole(tmp_path):
     libraries = {"x_gfx950.so": in_part, "x_gfx90a_gfx942.so": library(bundle("gfx90a", "gfx942"))}
     assert failing(write(tmp_path / "b", libraries), "gfx90a,gfx942") == {}
     assert "1 of 2 bundles" in failing(tmp_path / "b", "gfx950")["x_*.so"]
+
+
+HAS, LACKS = library(bundle("gfx90a")), library(bundle("gfx1100"))
+
+
+@pytest.mark.parametrize(
+    ("having", "lacking", "loads"),
+    [
+        (["conv2d_rocm64.so"], ["conv3d_rocm64.so"], False),
+        (["x+rocm6.4-cp310/x.so"], ["x+rocm6.4-cp311/x.so"], False),
+        (["a_rocm6.so", "b_rocm7.so"], ["a_rocm7.so", "b_rocm6.so"], False),
+        (["a_rocm6.so", "b_rocm6.so"], ["a_rocm7.so", "b_rocm7.so"], True),
+        (["rocm/6.4/x.so"], ["rocm/7.0/x.so"], True),
+        (["gfx90a/rocm6/x.so"], ["gfx1100/rocm6/x.so", "gfx1100/rocm7/x.so"], True),
+        (["sdk_gfx90X_dcgpu/x.so"], ["sdk_gfx110X_all/x.so", "sdk_gfx1100/x.so"], True),
+    ],
+)
+def test_which_files_are_variants_of_each_other(tmp_path, having, lacking, loads):
+    write(tmp_path, dict.fromkeys(having, HAS) | dict.fromkeys(lacking, LACKS))
+    assert run(tmp_path, "--target=gfx90a").exit_code == (0 if loads else 1)
+
+
+@pytest.mark.parametrize("lost", ["/library/", "TensileLibrary_Type_HH_gfx90a.co", "_lazy_"])
+def test_a_whole_build_does_not_excuse_one_that_has_lost_files(tmp_path, lost):
+    whole = ROCBLAS | ITS_KERNELS
+    write(tmp_path / "rocm6", whole)
+    write(tmp_path / "rocm7", {name: data for name, data in whole.items() if lost not in name})
+    assert failing(tmp_path, "gfx90a")["rocm*"].startswith("rocm7: ")
+
+
+def test_an_empty_kernel_file_fails_its_own_gpu(tmp_path):
+    whole = {"gfx942/a.co": code_object(0x54C), "gfx950/a.co": code_object(0x54F)}
+    write(tmp_path, whole | {"gfx942/b.co": b""})
+    assert "b.co: it holds no code" in failing(tmp_path, "gfx942")["*"]
+    assert failing(tmp_path, "gfx950") == {}

@@ -97,7 +97,7 @@ PASSED = {"end": End.SUCCEEDED, "is_whole_program": True}
         (WRONG, [LAUNCH, BAD_CALL], "failed", "HIPBLAS_STATUS_INVALID_VALUE"),
         (WRONG, [REFUSAL, LAUNCH], "wrong_result", "earlier, hipsparseLtMatmulPlanInit"),
         (WRONG, [BAD_CALL, LAUNCH, SIZE_QUERY], "wrong_result", ""),
-        (PASSED, [LAUNCH, REFUSAL], "not_implemented", "the program ignored that"),
+        (PASSED, [LAUNCH, REFUSAL], "not_implemented", "no kernel was launched after it"),
         (PASSED, [REFUSAL, LAUNCH], "pass", ""),
         (PASSED, [LAUNCH, BAD_CALL], "pass", ""),
         (PASSED | {"said": "Cannot read TensileLibrary"}, [BAD_CALL], "missing_kernels", "Cannot"),
