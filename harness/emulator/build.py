@@ -83,9 +83,12 @@ def _build(folder: Path) -> None:
 
     for name, text in generated_sources(_PARTS).items():
         (folder / name).write_text(text)
+    # One file for all that is written by hand, since most take less time than their headers do.
+    written = sorted(INTERFACE.parent.glob("*.c"))
+    (folder / "whole.c").write_text("".join(f'#include "{path.name}"\n' for path in written))
     generated = sorted(folder.glob("*.c"), reverse=True)
     build_shared_library(
-        [*generated, *sorted(INTERFACE.parent.glob("*.c"))],
+        generated,
         folder / "machine.so",
         flags=[*_FLAGS, f"-I{folder}", f"-I{INTERFACE.parent}"],
         link=[f"-L{zig.system_libraries()}", "-l:libc.so.6", "-l:libm.so.6"],

@@ -6,28 +6,28 @@ enum { MOST_OPS = 4096, MOST_OPS_OF_ONE = 1024 };
 typedef struct {
   u64 key;  // 0 for a free slot
   Block *block;
-} Slot;
+} BlockSlot;
 
 // A code object's blocks, in a hash table that is never more than half full.
 typedef struct Blocks {
   size_t count, capacity;
-  Slot slots[];
+  BlockSlot slots[];
 } Blocks;
 
-INLINE Slot *slot_of(Blocks *blocks, u64 key) {
+INLINE BlockSlot *block_slot(Blocks *blocks, u64 key) {
   size_t last = blocks->capacity - 1, n = key * 0x9e3779b97f4a7c15 >> 32 & last;
   while (blocks->slots[n].key && blocks->slots[n].key != key) n = (n + 1) & last;
   return blocks->slots + n;
 }
 
-static void make_room(Run *run, Code *code) {
+static void make_room_for_block(Run *run, Code *code) {
   Blocks *old = code->blocks;
   if (old && 2 * old->count < old->capacity) return;
   size_t capacity = old ? 2 * old->capacity : 256;
-  code->blocks = zeroed(run, sizeof *old + capacity * sizeof(Slot));
+  code->blocks = zeroed(run, sizeof *old + capacity * sizeof(BlockSlot));
   *code->blocks = (Blocks){old ? old->count : 0, capacity};
   for (size_t n = 0; old && n < old->capacity; n++)
-    if (old->slots[n].key) *slot_of(code->blocks, old->slots[n].key) = old->slots[n];
+    if (old->slots[n].key) *block_slot(code->blocks, old->slots[n].key) = old->slots[n];
   free(old);
 }
 
@@ -79,11 +79,11 @@ static bool draft_has_ended(void) {
 
 static Block *keep_draft(Run *run, u64 key) {
   Code *code = run->launch->code;
-  make_room(run, code);
+  make_room_for_block(run, code);
   Block *block = zeroed(run, sizeof *block + draft.count * sizeof(Op));
   block->work = draft.work;
   memcpy(block->ops, draft.ops, draft.count * sizeof(Op));
-  *slot_of(code->blocks, key) = (Slot){key, block};
+  *block_slot(code->blocks, key) = (BlockSlot){key, block};
   code->blocks->count++;
   return block;
 }
@@ -111,7 +111,7 @@ INLINE u64 key_of(u64 offset, u32 variant) { return (u64)variant << 48 ^ offset;
 
 const Block *block_at(Wave *w, const Op *from, u64 offset) {
   u64 key = key_of(offset, variant_of(w));
-  return slot_of(w->group->run->launch->code->blocks, key)->block
+  return block_slot(w->group->run->launch->code->blocks, key)->block
              ?: new_block(w, from, offset, key);
 }
 
@@ -128,8 +128,8 @@ const Block *start_up_block(Run *run) {
   enum { ENTRY_POINT = 16 };
   const Launch *launch = run->launch;
   u64 offset = launch->descriptor - launch->code->base, key = key_of(offset, 0);
-  make_room(run, launch->code);
-  Block *known = slot_of(launch->code->blocks, key)->block;
+  make_room_for_block(run, launch->code);
+  Block *known = block_slot(launch->code->blocks, key)->block;
   if (known) return known;
   start_draft();
   add_to_draft(start_up_entry(run), offset + *(const i64 *)(launch->descriptor + ENTRY_POINT), 0);

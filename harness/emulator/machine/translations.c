@@ -36,7 +36,7 @@ static u32 hash(const char *bytes, size_t size) {
   return sum >> 32;
 }
 
-static const Entry **slot_of(const Dictionary *known, const char *code, size_t size) {
+static const Entry **entry_slot(const Dictionary *known, const char *code, size_t size) {
   size_t last = known->capacity - 1, n = hash(code, size) & last;
   for (const Entry *entry; (entry = known->slots[n]); n = (n + 1) & last)
     if (entry->size == size && !memcmp(entry + 1, code, size)) break;
@@ -51,7 +51,7 @@ static void make_room(Run *run, Dictionary *known, size_t count) {
   *known = (Dictionary){zeroed(run, capacity * sizeof *old.slots), old.count, capacity,
                         old.variant};
   for (const Entry **slot = old.slots; slot < old.slots + old.capacity; slot++)
-    if (*slot) *slot_of(known, (const char *)(*slot + 1), (*slot)->size) = *slot;
+    if (*slot) *entry_slot(known, (const char *)(*slot + 1), (*slot)->size) = *slot;
   free(old.slots);
 }
 
@@ -59,7 +59,7 @@ static void add_batch(Run *run, Dictionary *known, const Batch *batch) {
   for (const char *at = (const char *)(batch + 1), *end = at + batch->size; at < end;) {
     const Entry *entry = (const Entry *)at;
     make_room(run, known, known->count + 1);
-    const Entry **slot = slot_of(known, (const char *)(entry + 1), entry->size);
+    const Entry **slot = entry_slot(known, (const char *)(entry + 1), entry->size);
     known->count += !*slot;
     *slot = entry;
     at = (const char *)(ops_of(entry) + entry->op_count) + entry->text_size;
@@ -196,7 +196,7 @@ static Dictionary *dictionary(Run *run, u32 variant) {
 static const Entry *find_instruction(const Dictionary *known, const char *code, size_t available) {
   const Entry *entry = NULL;
   for (size_t size = 4; !entry && size < DESCRIPTOR_BYTES && size <= available; size += 4)
-    entry = *slot_of(known, code, size);
+    entry = *entry_slot(known, code, size);
   return entry;
 }
 
@@ -212,7 +212,7 @@ const Entry *translation_of(Run *run, u32 variant, u64 offset) {
 
 const Entry *translation_of_descriptor(Run *run, const char *descriptor) {
   Dictionary *known = dictionary(run, run->lanes);
-  if (!*slot_of(known, descriptor, DESCRIPTOR_BYTES))
+  if (!*entry_slot(known, descriptor, DESCRIPTOR_BYTES))
     translate(run, known, REQUEST_START_UP, descriptor, DESCRIPTOR_BYTES);
-  return *slot_of(known, descriptor, DESCRIPTOR_BYTES);
+  return *entry_slot(known, descriptor, DESCRIPTOR_BYTES);
 }

@@ -14,11 +14,11 @@ typedef struct SavedPage {
 
 // They are kept from one launch to the next, since fresh memory costs page faults.
 static SavedPage *spare_pages;
-static u32 spare_count;
+static u32 spare_page_count;
 
 static SavedPage *new_page(Run *run) {
   SavedPage *page = spare_pages;
-  if (page) spare_pages = page->next, spare_count--;
+  if (page) spare_pages = page->next, spare_page_count--;
   return page ?: allocated(run, malloc(sizeof *page));
 }
 
@@ -65,8 +65,8 @@ void free_saved_pages(Run *run) {
   for (SavedPage *page; (page = run->saved);) {
     run->saved = page->next;
     free(page->result);
-    if (spare_count == MOST_SPARE_PAGES) free(page);
-    else page->next = spare_pages, spare_pages = page, spare_count++;
+    if (spare_page_count == MOST_SPARE_PAGES) free(page);
+    else page->next = spare_pages, spare_pages = page, spare_page_count++;
   }
   for (size_t n = 0; run->is_saved && n < run->launch->allocation_count; n++)
     free(run->is_saved[n]);

@@ -4,7 +4,7 @@
 // one before that is suspect. In a trial, they hold poison until the wait.
 #include "machine.h"
 
-enum { GRANULE = 16 };  // bytes of LDS that share a count of copies
+enum { COPY_GRANULE = 16 };  // bytes of LDS that share a count of copies
 enum { FIRST_VECTOR = 128 };  // in a RegisterSet, the scalar registers come first
 
 // A copy from memory straight to LDS, or the values that a trial holds back.
@@ -52,7 +52,8 @@ static void finish_load(Wave *w, Pending load) {
 static void count_copy(Group *group, const Transfer *copy, int step) {
   group->copies += step;
   LANES_IN(l, copy->lanes) {
-    u32 first = copy->offsets[l] / GRANULE, last = (copy->offsets[l] + copy->size - 1) / GRANULE;
+    u32 first = copy->offsets[l] / COPY_GRANULE;
+    u32 last = (copy->offsets[l] + copy->size - 1) / COPY_GRANULE;
     group->copies_into[first] += step;
     if (last != first) group->copies_into[last] += step;
   }
@@ -132,7 +133,7 @@ OPERATION(issue_copy) {
   add_pending(w, op)->transfer = t;
   LANES_IN(l, holds_back ? t->lanes : 0) memset(w->places[l], stale_value(run), t->size);
   if (!group->copies_into)
-    group->copies_into = zeroed(run, (run->lds_bytes / GRANULE + 1) * sizeof(u16));
+    group->copies_into = zeroed(run, (run->lds_bytes / COPY_GRANULE + 1) * sizeof(u16));
   count_copy(group, t, 1);
   return op + 1;
 }
@@ -173,7 +174,7 @@ void check_copies(Wave *w, const Op *op, u64 lanes, u32 size) {
   LANES_IN(l, wants_suspect(group->run, MISSING_WAIT, op) ? lanes : 0) {
     u64 offset = w->places[l] - group->lds;
     if (offset >= group->run->lds_bytes) continue;
-    if (copies[offset / GRANULE] | copies[(offset + size - 1) / GRANULE] &&
+    if (copies[offset / COPY_GRANULE] | copies[(offset + size - 1) / COPY_GRANULE] &&
         wants_suspect(group->run, MISSING_WAIT, op))
       suspect_copy(w, op, l, offset, size);
   }
