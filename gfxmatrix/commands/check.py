@@ -129,6 +129,11 @@ def _refuse_bad_words(
     if sources:
         if missing := next((one for one in sources if not Path(one).is_file()), None):
             raise UsageError(f"there is no file {missing}.")
+        if "-fgpu-rdc" in flags:
+            raise UsageError(
+                "gfxmatrix cannot link device code across files (-fgpu-rdc). "
+                "Build the program with hipcc, and check that."
+            )
     elif flags:
         raise UsageError("--flag is for a HIP source file, not for a command.")
     elif not (has_launcher or shutil.which(first)):  # a container has programs of its own

@@ -25,7 +25,7 @@ def build_program(
 ) -> Path:
     """Build it, or raise CompileError. It finds libamdhip64 by name, so either one will do."""
     objects: list[Path] = []
-    for file in dict.fromkeys(one.absolute() for one in (source, *more_sources)):
+    for file in {one.resolve(): one.absolute() for one in (source, *more_sources)}.values():
         # A file's host and device code must agree on this id, and two files must not.
         own = [f"-cuid=unit{len(objects)}", *flags] if objects else flags
         objects.append(

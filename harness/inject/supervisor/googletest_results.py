@@ -15,9 +15,9 @@ from ..protocol import TestEnd
 
 # How the messages of GoogleTest's and gMock's own failures begin. A skip's is the user's text.
 _FAILURE = re.compile(
-    r"\s*(Failed\n|Expected[ :]|Value of: |The difference between |Death test: |.* evaluates to "
-    r"|(Unknown )?C\+\+ exception |(Unexpected|Uninteresting) mock |Mock function |"
-    r"Actual function )"
+    r"\s*(Failed(\n|$)|Expected[ :]|Value of: |The difference between |Death test: "
+    r"|.* evaluates to |(Unknown )?C\+\+ exception |(Unexpected|Uninteresting) mock "
+    r"|Mock function |Actual function )"
 )
 # AMD's suites catch a signal, report it like this, and go on with the next test.
 _CAUGHT_SIGNAL = re.compile(r"^Received (?!uncaught|unhandled).{1,40} signal$", re.MULTILINE)

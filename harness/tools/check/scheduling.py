@@ -6,7 +6,8 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import IO
 
@@ -27,20 +28,41 @@ def run_on_each(
 ) -> None:
     """Run up to `jobs` lanes at once. The cases of one lane run one after another."""
     output = _Output([case for lane in lanes for case in lane])
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels with either
-    try:
-        if min(jobs, len(lanes)) > 1:
-            _SideBySide(check, matrix, recorder, output).run(lanes, jobs)
-        else:
+    with _interrupted_once(), closing(output):
+        try:
+            if min(jobs, len(lanes)) > 1:
+                _SideBySide(check, matrix, recorder, output).run(lanes, jobs)
+            else:
+                for case in list(output.unfinished):
+                    TargetRun(check, case, matrix, recorder.add, partial(output.write, case)).run()
+                    output.finish(case)
+        except KeyboardInterrupt:
             for case in list(output.unfinished):
-                TargetRun(check, case, matrix, recorder.add, partial(output.write, case)).run()
-                output.finish(case)
-    except KeyboardInterrupt:
-        for case in list(output.unfinished):
-            recorder.add(unanswered(case, Cause.INTERRUPTED))
+                recorder.add(unanswered(case, Cause.INTERRUPTED))
+
+
+@contextmanager
+def _interrupted_once() -> Iterator[None]:
+    """Raise KeyboardInterrupt at the first Ctrl-C or SIGTERM. CI cancels with either.
+
+    A second would cut short the few seconds of tidying up, and leave processes running.
+    """
+    received = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    numbers = [signal.SIGTERM]
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # a shell's background job ignores it
+        numbers.append(signal.SIGINT)
+    usual = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
     finally:
-        output.close()
-        signal.signal(signal.SIGTERM, usual)
+        for number, handler in usual.items():
+            signal.signal(number, handler)
 
 
 class _Output:

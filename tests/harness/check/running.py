@@ -1,16 +1,24 @@
+import os
 from pathlib import Path
 
 from gfxmatrix.matrix.record import read_record
 from tests.conftest import GFXMATRIX as GFXMATRIX
 from tests.conftest import run_in
+from tests.forking import can_fork, run_forked
 
 PROGRAMS = Path(__file__).with_name("programs")
 
 
 def gfxmatrix(folder, *words, exits, **variables):
-    ran = run_in(folder, *words, env={"PYTHONPATH": str(PROGRAMS)} | variables)
-    assert ran.code == exits, ran.output
-    return ran.output
+    changes = {"PYTHONPATH": str(PROGRAMS)} | variables
+    # `check` needs this PYTHONPATH only to pass it on to its command, so a fork will do.
+    if words[0] == "check" and can_fork(os.environ | variables):
+        code, output = run_forked(folder, list(map(str, words)), os.environ | changes)
+    else:
+        ran = run_in(folder, *words, env=changes)
+        code, output = ran.code, ran.output
+    assert code == exits, output
+    return output
 
 
 def check(folder, *words, exits, target="gfx942", options=(), **variables):

@@ -123,7 +123,7 @@ def test_commands_that_never_touch_the_device(tmp_path, script, outcome, exits):
 
 
 FATAL_TESTS = """
-import os, time, pytest
+import os, time, pytest, pytest_timeout
 from gfxmatrix.harness.virtual.journal import Kind, note
 def launch(): note(Kind.EXECUTED, "k")
 def test_pass(record_property): launch(); record_property("own", launch)
@@ -132,8 +132,11 @@ def test_crash(): os.abort()
 def test_timeout(): launch(); time.sleep(60)
 def test_too_slow():
     while True: launch(); time.sleep(0.02)
+def test_timeout__its_own(): pytest_timeout.timeout_timer()
 def test_pass__last(): launch()
 """
+# What pytest-timeout's thread calls when the time is up.
+PYTEST_TIMEOUT = "import os\ndef timeout_timer(): os._exit(1)"
 
 
 @pytest.mark.parametrize("options", [[], ["-n2"]])
@@ -141,13 +144,14 @@ def test_a_fatal_test_costs_that_test_alone(tmp_path, options):
     (tmp_path / "test_a.py").write_text(
         FATAL_TESTS.replace("launch)", "1)" if options else "launch)")
     )
-    words = *PYTEST, *options, "--junitxml=own.xml"
+    (tmp_path / "pytest_timeout.py").write_text(PYTEST_TIMEOUT)
+    words = *PYTEST, *options, "-p", "pytest_timeout", "--junitxml=own.xml"
     printed = check(tmp_path, *words, options=["--timeout=4"], exits=1)
     said = {one.params["test"]: one.cause or one.outcome for one in results(tmp_path)}
     names = re.findall(r"^def test_(\w+)", FATAL_TESTS, re.MULTILINE)
     assert said == {f"test_a.py::test_{name}": name.partition("__")[0] for name in names}
-    assert "4 failed, 2 passed" in printed
-    assert (tmp_path / "own.xml").read_text().count("<testcase ") == 6
+    assert "5 failed, 2 passed" in printed
+    assert (tmp_path / "own.xml").read_text().count("<testcase ") == 7
 
 
 def test_a_script_that_calls_pytest_goes_on_after_a_crash_too(tmp_path):
@@ -252,6 +256,11 @@ def test_pass(): launch()
 def test_failed(leaky): launch()
 @pytest.mark.xfail(reason="known")
 def test_wrong_result(): launch(); assert 0
+@pytest.mark.xfail(reason="known")
+def test_both(leaky): launch(); assert 0
+def test_in_part(subtests):
+    with subtests.test(): pytest.skip()
+    launch()
 """
 
 
@@ -267,6 +276,8 @@ def test_odd_endings_and_a_command_that_repeats_one(tmp_path):
         "test_a.py::test_pass": ("pass", "as_expected"),
         "test_a.py::test_failed": ("failed", "regression"),
         "test_a.py::test_wrong_result": ("wrong_result", "as_expected"),
+        "test_a.py::test_both": ("wrong_result", "as_expected"),
+        "test_a.py::test_in_part": ("pass", "as_expected"),
     }
     (tmp_path / "test_b.py").unlink()
     (tmp_path / "test_c.py").unlink()

@@ -25,6 +25,9 @@ def by_torch(index=0):
 def crashes():
     return os.abort() if "gfx950" in os.environ["GFXMATRIX_DEVICE"] else True
 
+def leaves(*, arch):
+    return arch.startswith("gfx9") or exit("no")
+
 def two(a, b): ...
 
 def is_rdna(arch):
@@ -57,6 +60,11 @@ def test_an_exception_is_a_finding(gate):
     found = gate("gates:by_number", "--expect=rdna3", "--target=gfx90a,rdna3")
     assert list(found) == ["errors"]
     assert found["errors"]["gfx90a"].startswith("ValueError")
+
+
+def test_a_gate_that_ends_the_program_costs_one_answer(gate):
+    found = gate("gates.py:leaves", "--expect=cdna", "--target=gfx942,gfx1100")
+    assert found == {"errors": {"gfx1100": "SystemExit: no"}}
 
 
 def test_a_generic_target_that_is_named_is_asked_about(gate):

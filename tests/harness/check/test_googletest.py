@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -71,6 +72,31 @@ def test_a_silent_shuffled_program_behind_a_script(tmp_path, program):
     printed = check(tmp_path, "sh", "-c", script, exits=1, SILENT="1")
     assert said(tmp_path) == wanted("Late", "Again")
     assert len(re.findall("^prepared$", printed, re.MULTILINE)) == 1
+
+
+def test_a_programs_own_report_tells_its_failures_from_its_skips(tmp_path, program):
+    words = program, "--gtest_filter=OwnWords.*", "--gtest_output=xml:own.xml"
+    check(tmp_path, *words, exits=1, SILENT="1")
+    assert said(tmp_path) == {name: one for name, one in wanted().items() if "OwnWords" in name}
+    assert (tmp_path / "own.xml").read_text().count("<testcase ") == 3
+
+
+def test_a_slow_tear_down_is_our_limit(tmp_path, program):
+    words = program, "--gtest_filter=SlowEnd.*"
+    check(tmp_path, *words, options=["--timeout=0.5"], exits=3, SLOW_END="1")
+    assert said(tmp_path) == {"SlowEnd.pass": "pass", "command": "too_slow"}
+
+
+def test_one_test_is_found_behind_another_runner(tmp_path, program):
+    (tmp_path / "test_a.py").write_text("def test_a(): pass")
+    words = "sh", "-ec", f"{sys.executable} -m pytest -p no:xdist; {program}"
+    check(tmp_path, *words, options=["--test=Plain.wrong_result"], exits=1)
+    assert said(tmp_path) == {"Plain.wrong_result": "wrong_result"}
+
+
+def test_a_name_that_no_test_has_is_no_pass(tmp_path, program):
+    check(tmp_path, program, options=["--test=Plain.absent"], exits=3)
+    assert said(tmp_path) == {"command": "deselected"}
 
 
 def test_shards_stay_apart_after_a_crash(tmp_path, program):
@@ -147,13 +173,17 @@ enable_testing()
 include(GoogleTest)
 add_executable(unit IMPORTED)
 set_target_properties(unit PROPERTIES IMPORTED_LOCATION {0})
-gtest_discover_tests(unit DISCOVERY_MODE PRE_TEST TEST_FILTER "Plain.*:Late.*:Fatal.crash")
+gtest_discover_tests(unit DISCOVERY_MODE PRE_TEST
+  TEST_FILTER "Plain.*:Late.*:Fatal.crash:Fatal.*abort")
 add_test(NAME "a (whole) program.pass" COMMAND {0} --gtest_filter=Few*)
 add_test(own.failed__absent /no/such/program)
 add_test(own.pass__by_failing {0} --gtest_filter=Plain.wrong_result)
 set_tests_properties(own.pass__by_failing PROPERTIES WILL_FAIL ON)
 add_test(own.failed__by_its_output {0} --gtest_filter=Plain.pass)
 set_tests_properties(own.failed__by_its_output PROPERTIES FAIL_REGULAR_EXPRESSION OK)
+add_test(NAME "***Failed in name.pass" COMMAND {0} --gtest_filter=Plain.pass)
+file(WRITE inner/CTestTestfile.cmake "add_test(one true)\\nadd_test(two false)")
+add_test(own.failed__with_tests_of_its_own ctest --test-dir inner)
 add_test(own.timeout sleep 60)
 add_test(own.too_slow {0} --gtest_filter=Late.too_slow)
 set_tests_properties(own.timeout own.too_slow PROPERTIES TIMEOUT 1)
@@ -169,11 +199,11 @@ def build_folder(tmp_path, program):
 
 
 def test_ctest_gives_each_test_its_own_result(build_folder):
-    check(build_folder, "ctest", "-j8", "--quiet", options=["--timeout=2"], exits=1)
+    check(build_folder, "ctest", "-j8", "--quiet", "-I", "2,", options=["--timeout=2"], exits=1)
     found = said(build_folder)
     assert found.pop("Plain.never") == "skipped"
     assert found == {name: name.partition(".")[2].partition("__")[0] for name in found}
-    assert len(found) == 20
+    assert len(found) == 22  # -I leaves out the first
     [whole] = [one for one in results(build_folder) if "whole" in one.id]
     assert (whole.library, list(whole.details["kernels"])) == ("ctest", ["pass/0", "pass/1"])
     again = run_in(build_folder, *shlex.split(whole.reproduce)[1:])

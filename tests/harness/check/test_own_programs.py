@@ -31,9 +31,37 @@ def test_several_sources_make_one_program(tmp_path):
     (tmp_path / "main.c").write_text(MAIN)
     (tmp_path / "one.hip").write_text(FILL.format(name="one", value=1))
     (tmp_path / "two.cpp").write_text(FILL.format(name="two", value=2))
-    words = "--target=gfx942", "main.c", "one.hip", "two.cpp", "--", "data.cu"
+    words = (
+        "--target=gfx942",
+        "main.c",
+        "one.hip",
+        "two.cpp",
+        f"../{tmp_path.name}/one.hip",
+        "--",
+        "data.cu",
+    )
     assert "\n1 2 data.cu\n" in gfxmatrix(tmp_path, "check", *words, exits=0)
     assert "there is no file three.cu" in check(tmp_path, "main.c", "three.cu", exits=2)
+    assert "cannot link" in check(tmp_path, "one.hip", options=["--flag=-fgpu-rdc"], exits=2)
+
+
+CLEARS_ITS_ENVIRONMENT = """
+#include <hip/hip_runtime.h>
+__global__ void store(int* out, int index) { out[index] = 1; }
+int main() {
+  int* out;
+  (void)hipMalloc(&out, sizeof *out);
+  store<<<1, 1>>>(out, 0);
+  unsetenv("GFXMATRIX_JOURNAL");
+  store<<<1, 1>>>(out, 1);
+}
+"""
+
+
+def test_a_fault_is_heard_after_the_program_has_dropped_our_variable(tmp_path):
+    (tmp_path / "a.hip").write_text(CLEARS_ITS_ENVIRONMENT)
+    check(tmp_path, "a.hip", exits=1)
+    assert [one.wrong for one in results(tmp_path)] == ["out_of_bounds"]
 
 
 LONG_LAUNCH = """

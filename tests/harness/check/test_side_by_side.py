@@ -3,7 +3,9 @@
 import re
 import signal
 import subprocess
-import sys
+import time
+
+import pytest
 
 from tests.doubles.host import Host
 from tests.harness.check.running import GFXMATRIX, check, gfxmatrix, results
@@ -24,10 +26,14 @@ def test_targets_overlap_and_their_output_does_not(tmp_path, tmp_path_factory):
     )
 
 
-def test_targets_take_turns_to_write_in_the_working_folder(tmp_path):
+@pytest.mark.parametrize(("file", "temporary"), [("built", "."), ("../built", "temporary")])
+def test_targets_take_turns_to_write(tmp_path, file, temporary):
+    for name in "work", "temporary":
+        (tmp_path / name).mkdir()
     # Together they take longer than the limit, which must not count the wait.
-    script = f'{NAME}; echo $name > built; sleep 1.5; test "$(cat built)" = $name'
-    check(tmp_path, "sh", "-c", script, **TWO, options=["-j2", "--timeout=2.7"], exits=0)
+    script = f'{NAME}; echo $name > {file}; sleep 1.2; test "$(cat {file})" = $name'
+    options = {"options": ["-j2", "--timeout=2.3"], "TMPDIR": str(tmp_path / temporary)}
+    check(tmp_path / "work", "sh", "-c", script, **TWO, **options, exits=0)
 
 
 def test_a_gpu_runs_one_command_at_a_time(tmp_path, tmp_path_factory):
@@ -39,12 +45,15 @@ def test_a_gpu_runs_one_command_at_a_time(tmp_path, tmp_path_factory):
 
 
 def test_a_cancelled_run_ends_every_target(tmp_path):
-    script = "import os, time; print('pid', os.getpid()); time.sleep(60)"
+    # It is slow to end, and its child is in a session of its own.
+    script = "trap 'sleep 1' TERM; setsid sleep 60 & echo pid $!; sleep 60"
     options = "--device=virtual", "--target=gfx942,gfx950,gfx1100", "-j2"
-    command = [*GFXMATRIX, "check", *options, "--", sys.executable, "-c", script]
+    command = [*GFXMATRIX, "check", *options, "--", "sh", "-c", script]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         printed = next(line for line in process.stdout if line.startswith("pid"))
-        process.send_signal(signal.SIGTERM)
+        for _ in range(2):  # an impatient user
+            process.send_signal(signal.SIGTERM)
+            time.sleep(0.2)
         printed += process.stdout.read()
     assert process.returncode == 3
     assert [one.cause for one in results(tmp_path)] == ["interrupted"] * 3

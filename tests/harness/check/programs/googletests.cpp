@@ -32,12 +32,17 @@ TEST(Plain, failed_at_limit) { device("recorded", "too_large"); EXPECT_EQ(1 + 1,
 TEST(Plain, pass__after_an_unexecuted_kernel) { launch(); }
 TEST(Plain, DISABLED_never) { abort(); }
 TEST(OnlySkips, skipped) { GTEST_SKIP(); }
-TEST(OwnWords, failed) {
+static void fail_in_own_words() {
   EXPECT_PRED_FORMAT1([](const char*, int) { return testing::AssertionFailure() << "odd"; }, 1);
 }
+TEST(OwnWords, failed) { fail_in_own_words(); }
+TEST(OwnWords, failed__plainly) { FAIL(); }
+TEST(OwnWords, skipped) { GTEST_SKIP() << "odd too"; }
 
+TEST(Fatal, failed__in_own_words) { fail_in_own_words(); }
 TEST(Fatal, crash) { launch(); raise(SIGSEGV); }
 TEST(Fatal, pass) { launch(); }
+TEST(Fatal, crash__abort) { abort(); }
 TEST(Fatal, crash__exit) { exit(0); }
 static sigjmp_buf after_signal;
 TEST(Fatal, crash__caught) {
@@ -69,6 +74,11 @@ TEST_F(DeadSetUp, crash) {}
 TEST_F(DeadSetUp, crash__too) {}
 SUITE(Shared, device("recorded", "too_large"));
 TEST_F(Shared, failed_at_limit) { launch(); EXPECT_EQ(1, 2); }
+
+struct SlowEnd : testing::Test {
+  static void TearDownTestSuite() { while (getenv("SLOW_END")) launch(), usleep(20000); }
+};
+TEST_F(SlowEnd, pass) { launch(); }
 
 struct Sizes : testing::TestWithParam<int> {};
 TEST_P(Sizes, pass) { launch(); }
