@@ -10,7 +10,7 @@ from ..virtual.journal import VARIABLE, Event, Journal, Kind, append
 _WORK_LIMIT = "GFXMATRIX_WORK_LIMIT"
 # Stand-ins for timings. The winner's numbers are the ones that the program checks, so a candidate
 # that was executed beats one that launches no kernel, and that beats one that cannot be executed.
-EXECUTED, WITHOUT_A_KERNEL, NOT_EXECUTED = 1.0, 2.0, 3.0
+OUTLIER, EXECUTED, WITHOUT_A_KERNEL, NOT_EXECUTED = 0.5, 1.0, 2.0, 3.0
 
 
 def try_candidate(launch: Callable[[], object], shares: int = 1) -> float:
@@ -21,7 +21,7 @@ def try_candidate(launch: Callable[[], object], shares: int = 1) -> float:
     """
     changes = {}
     if limit := os.environ.get(_WORK_LIMIT):
-        changes[_WORK_LIMIT] = str(int(limit) // shares)
+        changes[_WORK_LIMIT] = str(max(int(limit) // shares, 1))
     with closing(Journal()) as journal:
         try:
             with changed_environment(changes | {VARIABLE: str(journal.path)}):

@@ -44,13 +44,15 @@ _BEYOND_THE_STAND_IN = re.compile(
     r"not compiled with CUDA|without ATen_cuda library|dummy base class|no NVIDIA driver"
     r"|(?<!_cuda. )not implemented for '|from the '\w*CUDA' backend|DispatchStub: missing kernel"
     r"|Could not run 'aten::[\w.]+' with arguments from the 'CPU' backend"
-    r"|module 'torch._C' has no attribute '_cuda|'DeviceProperties' object has no attribute"
+    r"|module 'torch._C' has no attribute '_\w+|'DeviceProperties' object has no attribute"
     r"|CUDA driver version is insufficient|no CUDA-capable device|only supported with GPUs"
     r"|cannot import name '\w+' from 'torch._C'"
     r"|No viable backend for scaled_dot_product_attention|not implemented on the CPU"
+    r"|MKL FFT doesn't support tensors of type"
     # RCCL, and what a C++ extension needs of a ROCm build.
     r"|doesn't have NCCL built in|cannot find -l(c10|torch)_hip|lib(c10|torch)_hip\.so: cannot open"
     r"|(c10|ATen)/hip/[\w/]+\.(h|cuh)('? file not found|: No such file)"
+    r"|cuda_cmake_macros\.h|(CUDA|ROCM)_HOME environment variable is not set"
 )
 
 
@@ -116,9 +118,14 @@ def _limit_behind_failure(seen: Observation, outcome: Outcome) -> OurLimit | Non
     """Return the limit of ours that may have caused this failure, if there is one."""
     if seen.where is not Where.VIRTUAL or fatal_kernel(seen):
         return None
-    if _first(seen.events, Kind.STAND_IN) and (beyond := _BEYOND_THE_STAND_IN.search(seen.said)):
+    stand_in = _first(seen.events, Kind.STAND_IN)
+    if stand_in and (beyond := _BEYOND_THE_STAND_IN.search(seen.said)):
         what = f"a part of PyTorch that needs a real GPU ({beyond[0].strip(chr(39))})"
         return OurLimit(Cause.NOT_MODELLED, f"not modelled: {what}")
+    if stand_in and stand_in.detail and outcome in _VAGUE:
+        return OurLimit(
+            Cause.NOT_MODELLED, f"it has not been tested with PyTorch {stand_in.detail}"
+        )
     if outcome in _FROM_THE_COMPILER:
         return None
     if missing := _MISSING_CALL.search(seen.said):

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import triton
@@ -24,12 +24,13 @@ from ..virtual.journal import KernelFailure, Kind, note
 from . import driver as triton_driver
 from .launches import described
 from .nearest import nearest_fit
+from .outliers import Outliers, Snapshot, snapshot_of
 from .resources import figures
 
 _NOT_THE_USERS = (os.path.dirname(triton.__file__) + os.sep, __file__)
 _TRITONS_NAMES = {"lds": "shared memory", "threads": "threads"}
 _DOES_NOT_FIT = [float("inf")] * 3
-_is_candidate = ContextVar("is_candidate", default=False)
+_tuning_now = ContextVar["_Tuning | None"]("tuning_now", default=None)
 
 
 def install() -> None:
@@ -49,6 +50,9 @@ class _Tuning:
 
     candidates: int
     has_winner: bool = False
+    outliers: Outliers = field(default_factory=Outliers)
+    outputs: Snapshot = field(default_factory=list)
+    """What the latest candidate left in its tensors, before any hook restored them."""
 
 
 def _starting_to_tune(prune: Any) -> Any:
@@ -66,7 +70,8 @@ def _starting_to_tune(prune: Any) -> Any:
 def _observed(run: Any) -> Any:
     @functools.wraps(run)
     def observed_run(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
-        is_candidate, is_virtual = _is_candidate.get(), settings().virtual
+        tuning, is_virtual = _tuning_now.get(), settings().virtual
+        is_candidate = tuning is not None
         try:
             if is_candidate and is_virtual:
                 _reject_if_too_large(kernel, args, kwargs)
@@ -78,6 +83,8 @@ def _observed(run: Any) -> Any:
             note(kind, kernel.__name__, _failure(kernel, args, kwargs, error, not is_candidate))
             _note_arguments(kernel, args, kwargs)
             raise
+        if tuning and is_virtual and not warmup:
+            tuning.outputs = snapshot_of([*args, *kwargs.values()])
         # Once for each build of the kernel, which keeps this cheap and the record small.
         if compiled and not (is_candidate or "_gfxmatrix_is_noted" in vars(compiled)):
             compiled._gfxmatrix_is_noted = True
@@ -113,7 +120,7 @@ def _reject_if_too_large(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, A
 
 
 def _tuning(bench: Any) -> Any:
-    """Wrap the autotuner's timing. On the virtual device, the first that is executed wins."""
+    """Wrap the autotuner's timing. On the virtual device, an executed candidate wins."""
 
     @functools.wraps(bench)
     def bench_candidate(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -123,17 +130,23 @@ def _tuning(bench: Any) -> Any:
             note(Kind.UNTRIED, tuner.base_fn.__name__)
             return _DOES_NOT_FIT
         if settings().virtual:
-            # The winner may take the whole work limit, and the others share it once more.
+            # The first may take the whole work limit, and the others share it once more.
             shares = tuning.candidates if tuning.has_winner else 1
             tuner.do_bench = lambda launch, quantiles: [try_candidate(launch, shares)] * 3
-        token = _is_candidate.set(True)
+        token = _tuning_now.set(tuning)
         try:
             timings = bench(tuner, *args, **kwargs)
         finally:
-            _is_candidate.reset(token)
-        if timings != _DOES_NOT_FIT:
-            tuning.has_winner |= settings().first_fit or timings == [EXECUTED] * 3
-            note(Kind.CANDIDATE, tuner.base_fn.__name__)
+            _tuning_now.reset(token)
+        if timings == _DOES_NOT_FIT:
+            return timings
+        note(Kind.CANDIDATE, tuner.base_fn.__name__)
+        is_executed = settings().virtual and timings == [EXECUTED] * 3
+        tuning.has_winner |= settings().first_fit or is_executed
+        if is_executed:
+            tuning.outliers.add(tuning.outputs, timings)
+            if tuning.outliers.disagree:
+                note(Kind.DISAGREED, tuner.base_fn.__name__)
         return timings
 
     return bench_candidate

@@ -45,7 +45,7 @@ class Kind(StrEnum):
     IMPORTED = auto()
     """The package `name` was imported. `detail` is its version."""
     STAND_IN = auto()
-    """PyTorch's `cuda` device is our stand-in."""
+    """PyTorch's `cuda` device is our stand-in. `detail` is its version, if that is untested."""
     KERNEL_FAILED = auto()
     """Triton raised an error. `detail` is a KernelFailure."""
     REJECTED = auto()
@@ -54,6 +54,8 @@ class Kind(StrEnum):
     """An autotuner's candidate fits."""
     UNTRIED = auto()
     """An autotuner's candidate was not executed."""
+    DISAGREED = auto()
+    """An autotuner's candidates gave different outputs."""
     ARGUMENTS = auto()
     """Triton built a kernel anew for these arguments. `detail` has the text of each."""
     GEMM = auto()

@@ -4,13 +4,12 @@ They are built into a ROCm PyTorch, so there is no library to ask. Every GPU has
 end, and that gives the numbers here. A program that rules it out gets no answer.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import torch
 
-from .gaps import not_modelled, note_gap
+from .gaps import note_gap, unanswered
 
 OPERATOR = "scaled_dot_product_attention"
 _WHY = "only a ROCm build of PyTorch knows whether this GPU has that kernel"
@@ -35,6 +34,11 @@ def _attention(
             "Expected query, key, and value to have the same dtype, but got "
             f"{query.dtype}, {key.dtype} and {value.dtype} instead."
         )
+    if attn_mask is not None and attn_mask.dtype not in (torch.bool, torch.float32, query.dtype):
+        raise RuntimeError(
+            "Expected attn_mask dtype to be bool or float or to match query dtype, but got "
+            f"{attn_mask.dtype} and {query.dtype} instead."
+        )
     if not torch.backends.cuda.math_sdp_enabled():
         query = _forced_back_end()(query)
     if attn_mask is not None and attn_mask.dtype == torch.bool:
@@ -57,12 +61,5 @@ def _forced_back_end() -> Any:
     return operator
 
 
-def _unanswered(name: str) -> Callable[..., Any]:
-    def kernel(*args: Any, **kwargs: Any) -> Any:
-        raise not_modelled(f"aten::{name}")
-
-    return kernel
-
-
 KERNELS: dict[str, Any] = {OPERATOR: _attention}
-UNANSWERED = {name: _unanswered(name) for name in _FUSED.split()}
+UNANSWERED = {name: unanswered(f"aten::{name}") for name in _FUSED.split()}

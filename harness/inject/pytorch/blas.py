@@ -11,7 +11,7 @@ from gfxmatrix.matrix.outcomes import UNANSWERED, WORKING, Cause, Evidence, Outc
 from ...virtual.journal import Event, Kind, append
 from .. import libraries
 from ..protocol import settings
-from .gaps import note_gap
+from .gaps import not_modelled, note_gap
 
 _BENCH_TYPES = {
     torch.float64: "f64_r",
@@ -37,6 +37,8 @@ _PREFERS_HIPBLASLT = {
     "gfx950": (7, 0),
     **dict.fromkeys(("gfx1100", "gfx1101", "gfx1151"), (7, 13)),
 }
+_Library = torch._C._BlasBackend
+_preferred = _Library.Default
 
 
 @dataclass
@@ -68,7 +70,7 @@ class Call:
         batch = len(self.left) if self.left.dim() == 3 else 1
         words = [f"hipblaslt-bench -m {m} -n {n} -k {k}"]
         for name, matrix in ("a", self.right), ("b", self.left):
-            trans, leading, stride = _layout(matrix)
+            trans, leading, stride = layout_of(matrix)
             words.append(f"--trans{name.upper()} {trans} --ld{name} {leading}")
             words.append(f"--{name}_type {_BENCH_TYPES[matrix.dtype]}")
             if batch > 1:
@@ -88,7 +90,7 @@ class Call:
         return " ".join(words)
 
 
-def _layout(matrix: Any) -> tuple[str, int, int]:
+def layout_of(matrix: Any) -> tuple[str, int, int]:
     """Return a factor's transpose, leading dimension and batch stride, as the library gets them."""
     (rows, columns), (row_step, column_step) = matrix.shape[-2:], matrix.stride()[-2:]
     if row_step == 1 and column_step >= rows and (column_step > 1 or columns == 1):
@@ -122,11 +124,24 @@ def put_ordinary(call: Call) -> None:
 def _tries_hipblaslt(call: Call) -> bool:
     if call.left.dtype == torch.float64:
         return False
-    chosen = os.environ.get("TORCH_BLAS_PREFER_HIPBLASLT", "")
-    if call.bias_type or chosen in ("0", "1"):
-        return bool(call.bias_type or int(chosen))
+    return bool(call.bias_type or preferred_library() == _Library.Cublaslt)
+
+
+def preferred_library() -> Any:
+    """Return what `torch.backends.cuda.preferred_blas_library` gives. cuBLASLt means hipBLASLt."""
+    if _preferred != _Library.Default:
+        return _preferred
     since = _PREFERS_HIPBLASLT.get(settings().target.name)
-    return since is not None and tuple(map(int, torch.version.hip.split(".")[:2])) >= since
+    is_default = since and tuple(map(int, torch.version.hip.split(".")[:2])) >= since
+    chosen = os.environ.get("TORCH_BLAS_PREFER_HIPBLASLT")
+    return _Library.Cublaslt if chosen == "1" or (is_default and chosen != "0") else _Library.Cublas
+
+
+def prefer_library(library: Any) -> None:
+    global _preferred
+    if library == _Library.Ck:
+        raise not_modelled("GEMMs through Composable Kernel")
+    _preferred = library
 
 
 def put_to_hipblaslt(operator: str, call: Call) -> None:

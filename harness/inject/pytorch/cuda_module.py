@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from ..protocol import settings
-from . import backend, graphs, streams
+from . import backend, blas, graphs, streams
 from .gaps import not_modelled
 
 # The values of hipDeviceAttribute_t behind PyTorch's device properties.
@@ -115,6 +115,13 @@ def _set_stream(**identity: int) -> None:
     torch._C._accelerator_setStream(torch.Stream(**identity))
 
 
+def _scatter(tensor: Any, devices: list[int], *_: Any) -> list[Any]:
+    """`DataParallel` hands out its input even if there is one GPU."""
+    if list(devices) != [0]:
+        raise not_modelled("a second GPU")
+    return [tensor.cuda()]
+
+
 def _bindings() -> dict[str, Any]:
     """Each is a function of its own, since Dynamo refuses to load if two are one object."""
     current_stream = backend.library().current_stream
@@ -138,6 +145,9 @@ def _bindings() -> dict[str, Any]:
         "_cuda_setStream": _set_stream,
         "_cuda_isCurrentStreamCapturing": graphs.is_capturing,
         "_graph_pool_handle": graphs.new_pool,
+        "_scatter": _scatter,
+        "_get_blas_preferred_backend": blas.preferred_library,
+        "_set_blas_preferred_backend": blas.prefer_library,
         "_cuda_getAllocatorBackend": lambda: "native",
         "_cuda_cudaCachingAllocator_is_enabled": lambda: True,
         "_cuda_getMemoryFraction": lambda index: 1.0,

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 
 from . import blas, precision
-from .gaps import not_modelled
+from .gaps import not_modelled, unanswered
 from .memory import operator_named
+from .precision import NARROW
+from .refusals import require
 
 # For each operator, its arguments that are multiplied.
 _FACTORS = {
@@ -31,7 +33,6 @@ GPU_ONLY = {
         for overload in ("dtype", "dtype_out")
     ),
 }
-_NARROW = (torch.float16, torch.bfloat16)
 
 
 def kernel_of(name: str) -> Callable[..., Any] | None:
@@ -40,21 +41,14 @@ def kernel_of(name: str) -> Callable[..., Any] | None:
     if base in _FACTORS:
         return functools.partial(_product, operator_named(name))
     if base in _UNANSWERED:
-        return functools.partial(_unanswered, base)
+        return unanswered(f"aten::{base}")
     own: list[Callable[..., Any]] = [_scaled_mm, _scaled_mm_v2, _int_mm]
     return next((function for function in own if function.__name__ == base), None)
-
-
-def _unanswered(name: str, /, **values: Any) -> Any:
-    raise not_modelled(f"aten::{name}")
 
 
 def _product(operator: Any, /, **values: Any) -> Any:
     name = operator._opname
     left, right = (values[factor] for factor in _FACTORS[name])
-    if not _has_gpu_kernel(left) and left.numel() and right.numel():
-        kind = left.type().removeprefix("torch.").removesuffix("Tensor")
-        raise NotImplementedError(f"\"{name}_cuda\" not implemented for '{kind}'")
     if "out_dtype" in values:
         result = _with_output_type(name, left.dtype, right.dtype, **values)
     else:
@@ -70,29 +64,24 @@ def _product(operator: Any, /, **values: Any) -> Any:
     return result
 
 
-def _has_gpu_kernel(matrix: Any) -> bool:
-    """The CPU multiplies integers and fp8 too. A GPU has other operators for those."""
-    return bool(matrix.is_complex() or (matrix.is_floating_point() and matrix.dtype.itemsize > 1))
-
-
 def _with_output_type(
     name: str, left: Any, right: Any, /, out_dtype: Any, out: Any = None, **values: Any
 ) -> Any:
     """Compute a product whose result may be fp32 though its factors are 16-bit."""
-    _require(left == right, "input dtypes must be the same")
-    _require(
-        out_dtype == left or (out_dtype == torch.float32 and left in _NARROW),
+    require(left == right, "input dtypes must be the same")
+    require(
+        out_dtype == left or (out_dtype == torch.float32 and left in NARROW),
         "out_dtype must be the same as input dtype or fp32 for fp16/bf16 inputs",
     )
-    _require(out is None or out.dtype == out_dtype, "out_dtype must be the dtype of out")
+    require(out is None or out.dtype == out_dtype, "out_dtype must be the dtype of out")
     wide = {key: precision.widened(value) for key, value in values.items()}
     return _delivered(operator_named(name)._op(**wide).to(out_dtype), out)
 
 
 def _int_mm(self: Any, mat2: Any, out: Any = None) -> Any:
     result = torch._int_mm(self, mat2)
-    _require(self.shape[0] > 16, f"self.size(0) needs to be greater than 16, but got {len(self)}")
-    _require(
+    require(self.shape[0] > 16, f"self.size(0) needs to be greater than 16, but got {len(self)}")
+    require(
         all(size > 0 and size % 8 == 0 for size in mat2.shape),
         f"mat2's sizes need to be greater than 0 and multiples of 8, but got {tuple(mat2.shape)}",
     )
@@ -112,21 +101,30 @@ def _scaled_mm(
     out: Any = None,
 ) -> Any:
     out_dtype = out_dtype or (self if out is None else out).dtype
-    _require(self.dim() == mat2.dim() == 2, "mat1 and mat2 must be matrices")
+    require(self.dim() == mat2.dim() == 2, "mat1 and mat2 must be matrices")
     for matrix in (self, mat2):
         is_narrow = matrix.is_floating_point() and matrix.dtype.itemsize == 1
-        _require(is_narrow, f"Expected a Float8 or Float4_x2 matrix, got {matrix.dtype}")
-    _require(
+        require(is_narrow, f"Expected a Float8 or Float4_x2 matrix, got {matrix.dtype}")
+    require(
         all(size % 16 == 0 for size in mat2.shape),
         f"mat2 shape {tuple(mat2.shape)} must be divisible by 16",
     )
     scale = _kind_of_scales(self, mat2, scale_a, scale_b)
+    if scale == "row":
+        require(scale_a.is_contiguous() and scale_b.is_contiguous(), "scales must be contiguous")
+        require("e4m3" in str(mat2.dtype), f"Expected mat2 to be e4m3, got {mat2.dtype}")
+        require(out_dtype == torch.bfloat16, "scales by the row need a BFloat16 output on ROCm")
+    require(
+        blas.layout_of(self)[0] == "N" and blas.layout_of(mat2)[0] == "T",
+        "Only multiplication of row-major and column-major matrices is supported",
+    )
     product = (self.float() @ mat2.float()) * scale_a.reshape(-1, 1) * scale_b.reshape(1, -1)
     call = blas.Call(self, mat2, out_dtype, scale=scale)
     if bias is not None:
-        _require(out_dtype != torch.float32, "Bias is not supported when out_dtype is Float32")
-        allowed = (out_dtype,) if out_dtype in _NARROW else _NARROW
-        _require(bias.dtype in allowed, f"Bias must be {allowed[0]}, but got {bias.dtype}")
+        require(bias.numel() == mat2.shape[1], f"Bias must be size {mat2.shape[1]}")
+        require(out_dtype != torch.float32, "Bias is not supported when out_dtype is Float32")
+        allowed = (out_dtype,) if out_dtype in NARROW else NARROW
+        require(bias.dtype in allowed, f"Bias must be {allowed[0]}, but got {bias.dtype}")
         product, call.bias_type = product + bias.reshape(1, -1).float(), bias.dtype
     if out_dtype.itemsize == 1:  # the library saturates where a cast would give NaN
         call.scales_output = scale_result is not None
@@ -144,7 +142,7 @@ def _kind_of_scales(left: Any, right: Any, of_left: Any, of_right: Any) -> str:
             return "tensor"
         if (of_left.shape, of_right.shape) == ((left.shape[0], 1), (1, right.shape[1])):
             return "row"
-        _require(of_left.dim() == of_right.dim() == 2, "Invalid scaling configuration")
+        require(of_left.dim() == of_right.dim() == 2, "Invalid scaling configuration")
     raise not_modelled("aten::_scaled_mm with scales by the block")
 
 
@@ -159,9 +157,3 @@ def _scaled_mm_v2(
 
 def _delivered(result: Any, out: Any) -> Any:
     return result if out is None else precision.store(result, out)
-
-
-def _require(holds: bool, message: str) -> None:
-    """Raise as the checks in PyTorch's GPU code do, which its CPU code does not have."""
-    if not holds:
-        raise RuntimeError(message)

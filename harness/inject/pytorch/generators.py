@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import torch
 
+from .gaps import unanswered
 from .memory import CPU, CUDA
 
 _HostGenerator: Any = torch.Generator
@@ -19,6 +20,7 @@ class DeviceGenerator(_HostGenerator):  # type: ignore[misc]
     """A generator whose state is a seed and an offset, which kernels with their own Philox read."""
 
     device = CUDA
+    graphsafe_get_state = graphsafe_set_state = unanswered("a generator's graph-safe state")
 
     def __init__(self) -> None:
         self._seed, self._offset = super().initial_seed(), 0

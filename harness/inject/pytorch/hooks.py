@@ -8,6 +8,9 @@ from ...virtual.journal import Kind, note
 from ..protocol import settings
 from . import inductor
 
+# The stand-in rests on PyTorch's private interfaces. With another release, it may be what fails.
+_TESTED_VERSIONS = ("2.13.", "2.14.")
+
 
 def install() -> None:
     note(Kind.IMPORTED, "torch", str(torch.__version__))
@@ -24,9 +27,12 @@ def install() -> None:
 
 
 def _install_stand_in() -> None:
+    version = str(torch.__version__)
+    is_tested = version.startswith(_TESTED_VERSIONS)
+    note(Kind.STAND_IN, "torch", "" if is_tested else version)
+
     from . import backend, cuda_module, generators, memory, operators
 
-    note(Kind.STAND_IN, "torch")
     backend.install()
     cuda_module.install()
     generators.install()

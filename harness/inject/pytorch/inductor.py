@@ -12,9 +12,10 @@ import torch
 
 from ...common.cache import cache_root
 from ...virtual.journal import Kind, note
-from ..candidates import EXECUTED, try_candidate
+from ..candidates import EXECUTED, NOT_EXECUTED, try_candidate
 from ..protocol import settings
 from ..site.sitecustomize import after_import
+from .gaps import note_gap
 
 _SHARES = 16  # of the work limit, for each candidate. Inductor does not say how many will follow
 
@@ -28,6 +29,7 @@ def install(is_stand_in: bool) -> None:
         os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
         torch._C._dynamo.guards._empty_strided_cuda = _empty_strided
         after_import("torch._inductor.compile_fx", _leave_out_graphs)
+        after_import("torch._dynamo.exc", _note_suppressed_failures)
 
 
 def _use_a_new_cache() -> None:
@@ -50,11 +52,12 @@ def _replace_timing() -> None:
     module: Any = sys.modules["torch._inductor.runtime.benchmarking"]
 
     def time_of(launch: Callable[[], object], *_: Any, **__: Any) -> float:
-        if settings().first_fit:
-            note(Kind.UNTRIED, "Inductor's kernels")
-            return EXECUTED
         note(Kind.CANDIDATE, "Inductor's kernels")
-        return try_candidate(launch, _SHARES)
+        if not settings().first_fit:
+            return try_candidate(launch, _SHARES)
+        # It is launched with no work to spend, which tells a kernel from an operator on the CPU.
+        time = try_candidate(launch, sys.maxsize)
+        return EXECUTED if time == NOT_EXECUTED else time
 
     module.benchmarker.benchmark_gpu = module.benchmarker.benchmark_gpu_with_cuda_graph = time_of
     if hasattr(module, "register_benchmarker"):
@@ -69,3 +72,21 @@ def _leave_out_graphs() -> None:
     """Inductor's CUDA graphs only save time, and they need PyTorch's caching allocator."""
     module: Any = sys.modules["torch._inductor.compile_fx"]
     module.cudagraphify = lambda model, *_, **__: model
+
+
+def _note_suppressed_failures() -> None:
+    """With `suppress_errors`, Dynamo hides a compiler's failure, and the CPU's operators run.
+
+    The stand-in may be why it failed, and a GPU would then run kernels that we never saw.
+    """
+    # The base class of the errors of every back end, Inductor's included.
+    failure: Any = sys.modules["torch._dynamo.exc"].ShortenTraceback
+    initialise = failure.__init__
+
+    def noting(error: Exception, *args: Any, **kwargs: Any) -> None:
+        initialise(error, *args, **kwargs)
+        if torch._dynamo.config.suppress_errors:
+            reason = " ".join(str(error).split())
+            note_gap("a torch.compile that failed and fell back to eager mode", reason)
+
+    failure.__init__ = noting

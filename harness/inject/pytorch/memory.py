@@ -1,6 +1,7 @@
 """Device tensors. They are real `cuda` tensors in hipMalloc's memory, which the host can reach."""
 
 import ctypes
+import os
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import torch
 
 from . import backend
-from .gaps import not_modelled
+from .gaps import not_modelled, unanswered
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 _DLPACK_CUDA = 2
@@ -45,9 +46,20 @@ def new_storage(size: int) -> Any:
     return storage
 
 
-@cache
 def _allocator() -> int | None:
-    return backend.allocator("device").value
+    address, first_process = _first_use()
+    if os.getpid() != first_process:
+        raise RuntimeError(
+            "Cannot re-initialize CUDA in forked subprocess. To use CUDA with multiprocessing, "
+            "you must use the 'spawn' start method"
+        )
+    return address
+
+
+@cache
+def _first_use() -> tuple[int | None, int]:
+    """Return the allocator, and the process that started the GPU. No fork of that can use it."""
+    return backend.allocator("device").value, os.getpid()
 
 
 @cache
@@ -187,9 +199,6 @@ def support_storages() -> None:
         function(ctypes.c_void_p(storage._cdata), ctypes.c_size_t(size))
         return storage
 
-    def share(storage: Any) -> None:
-        raise not_modelled("a device tensor that is shared with another process")
-
-    torch.UntypedStorage._share_cuda_ = share
+    torch.UntypedStorage._share_cuda_ = unanswered("a device tensor that processes share")
     torch.UntypedStorage.__new__ = staticmethod(new)
     torch.UntypedStorage.resize_ = resize

@@ -21,6 +21,7 @@ from . import (
     memory,
     precision,
     recurrent,
+    refusals,
     sparse,
 )
 
@@ -81,10 +82,16 @@ class Operator:
         is_random = torch.Tag.nondeterministic_seeded in self.overload.tags
         return generators.drawing(function) if is_random else function
 
+    @cached_property
+    def check(self) -> refusals.Check | None:
+        return refusals.check_of(self.base)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         values = dict(zip(self.arguments, args, strict=False)) | kwargs
         with torch._C.DisableTorchFunction(), torch._C._ExcludeDispatchKeyGuard(_HOST_AUTOCAST):
             self._wrap_numbers(values)
+            if self.check:
+                self.check(self.base, values)
             if graphs.is_capturing():
                 return graphs.capture(self.overload, self.run, values)
             result = self.run(values)
@@ -161,7 +168,8 @@ class _Call:
 
     def _require_allowed_on_host(self, name: str, tensor: Any, is_written: bool) -> None:
         base = self._operator.base
-        is_scalar = tensor.dim() == 0 and not is_written and base not in gemms.OPERATORS
+        takes_scalars = base not in gemms.OPERATORS and name != "index"
+        is_scalar = takes_scalars and tensor.dim() == 0 and not is_written
         is_unchecked = base.startswith("_foreach") or (base == "cat" and tensor.shape == (0,))
         if not (is_scalar or is_unchecked or name in _MAY_BE_ON_HOST.get(base, ())):
             raise RuntimeError(

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-_NARROW = (torch.float16, torch.bfloat16)
+NARROW = (torch.float16, torch.bfloat16)
 _ROUNDED_ONCE = re.compile(
     r"(nan)?sum|mean|prod|(var|std)(_mean)?|norm|linalg_vector_norm|renorm|trace|v?dot|addr"
     r"|addmv_?|addbmm_?|convolution(_backward)?"
@@ -67,8 +67,8 @@ def in_fp32(operator: Any, values: dict[str, Any]) -> Any:
     name = operator._opname
     tensors = {key: one for key, one in values.items() if isinstance(one, torch.Tensor)}
     types = {one.dtype for one in tensors.values() if one.is_floating_point()}
-    narrow = next((one.dtype for one in tensors.values() if one.dtype in _NARROW), None)
-    if values.get("input_dtype") in _NARROW:
+    narrow = next((one.dtype for one in tensors.values() if one.dtype in NARROW), None)
+    if values.get("input_dtype") in NARROW:
         narrow = values["input_dtype"]
     # With any other mix of types, the CPU's kernel promotes or objects as the GPU's would.
     is_mixed = len(types) > 1 and "_norm" not in name
@@ -107,8 +107,8 @@ def store(result: Any, out: Any) -> Any:
 
 def widened(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
-        return value.float() if value.dtype in _NARROW else value
-    return _FP32 if isinstance(value, torch.dtype) and value in _NARROW else value
+        return value.float() if value.dtype in NARROW else value
+    return _FP32 if isinstance(value, torch.dtype) and value in NARROW else value
 
 
 def _histc_of_integers(values: dict[str, Any]) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import torch
 
+from .gaps import unanswered
 from .memory import CUDA
 
 _CUDA_TYPE = int(torch._C._autograd.DeviceType.CUDA)
@@ -56,6 +57,8 @@ class Event(torch.Event):  # type: ignore[misc]
         event: Self = super().__new__(cls, CUDA)
         event._event = torch.Event(CUDA, enable_timing=enable_timing)
         return event
+
+    ipc_handle = from_ipc_handle = unanswered("an event that processes share")
 
     @property
     def cuda_event(self) -> int:

@@ -16,6 +16,7 @@ _MOST_STATUSES = 10
 _NOT_CHECKED = {
     Kind.RECORDED: "These kernels were launched but not executed",
     Kind.CANDIDATE: "Autotuning kept the numbers of one candidate, and a GPU may choose another",
+    Kind.DISAGREED: "Autotune candidates gave different outputs, and only one's were checked",
     Kind.UNTRIED: "Some autotune candidates were not executed",
 }
 _STAND_IN = "PyTorch's own operators ran on the CPU"
@@ -54,6 +55,9 @@ def _not_checked(seen: Observation) -> dict[str, list[str]]:
     for kind, remark in _NOT_CHECKED.items():
         if names := dict.fromkeys(event.name for event in seen.events if event.kind is kind):
             remarks[remark] = [demangled(name) for name in names]
-    if any(event.kind is Kind.STAND_IN for event in seen.events):
-        remarks[_STAND_IN] = []
+    for event in seen.events:
+        if event.kind is Kind.STAND_IN:
+            remarks[_STAND_IN] = []
+            if event.detail:
+                remarks[f"gfxmatrix has not been tested with PyTorch {event.detail}"] = []
     return remarks

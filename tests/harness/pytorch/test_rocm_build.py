@@ -30,3 +30,12 @@ def test_it_runs_on_the_virtual_device_by_itself(tmp_path):
     # With the stand-in, this error would be a limit of ours. Here it is PyTorch's own.
     assert (result.outcome, result.versions["torch"]) == ("not_implemented", "2.13.0+rocm7.2")
     assert "ran on the CPU" not in printed
+
+
+def test_an_untested_release_is_not_blamed_on_the_program(tmp_path):
+    (tmp_path / "torch.py").write_text(DOUBLE.replace("2.13", "2.4").replace('"7.2.0"', "None"))
+    words = "check", "--target=gfx942", "--", sys.executable, "-c", "import torch; torch.cuda"
+    gfxmatrix(tmp_path, *words, exits=3)
+    [result] = results(tmp_path)
+    assert result.cause == "failed_at_limit"
+    assert "has not been tested with PyTorch 2.4.0" in result.message

@@ -43,6 +43,12 @@ def test_a_case_without_an_answer_names_its_operator(folder, name, operator):
     assert operator in named(folder, f"not_modelled__{name}")[0].message
 
 
+def test_candidates_that_disagree_are_named(folder):
+    results = named(folder, "pass__the_candidate_that_disagrees")
+    named_them = ["different outputs" in str(one.details["not_checked"]) for one in results]
+    assert named_them == [True, True, True, False]
+
+
 def test_inductors_kernels_are_executed(folder):
     kernels = named(folder, "pass__compiled")[0].details["kernels"]
     assert len([name for name in kernels if name.startswith("triton_")]) == 2

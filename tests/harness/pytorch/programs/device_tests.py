@@ -13,6 +13,7 @@ import triton
 import triton.language as tl
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils import cpp_extension
 
 from gfxmatrix.harness.inject.candidates import EXECUTED, NOT_EXECUTED, try_candidate
 from gfxmatrix.harness.virtual.journal import VARIABLE, JournalReader, Kind, parse
@@ -89,6 +90,39 @@ def test_pass__host_and_device_mix_only_as_on_a_gpu():
     assert host.copy_(device + 1).sum() == 8
 
 
+def test_pass__what_only_the_cpu_takes_is_refused():
+    whole, half = ones(2, 2).long(), ones(2, 2).half()
+    query = half[None, None]
+    refused = [
+        ("not implemented for 'Long'", lambda: whole @ whole[0]),
+        ("not implemented for 'Long'", lambda: whole[0] @ whole[0]),
+        ("not implemented for 'Long'", lambda: functional.conv1d(whole[None], whole[None])),
+        ("type Half but found Float", lambda: functional.layer_norm(half, (2,), ones(2))),
+        ("type Float but found Half", lambda: functional.group_norm(ones(2, 2), 1, half[0])),
+        ("same device", lambda: half.index_select(0, torch.tensor(0))),
+        ("attn_mask dtype", lambda: functional.scaled_dot_product_attention(*[query] * 3, whole)),
+    ]
+    for message, call in refused:
+        with pytest.raises(RuntimeError, match=message):
+            call()
+    assert functional.batch_norm(half, None, None, ones(2), training=True).dtype == torch.half
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_pass__a_fork_cannot_use_the_gpu():
+    def loaded(make):
+        loader = torch.utils.data.DataLoader([0], num_workers=1, collate_fn=lambda _: make(1))
+        return next(iter(loader))
+
+    assert loaded(torch.ones) == 1
+    with pytest.raises(RuntimeError, match="forked subprocess"):
+        loaded(lambda size: ones(size).cpu())
+
+
+def test_pass__data_parallel_on_one_gpu():
+    assert torch.nn.DataParallel(torch.nn.ReLU())(torch.ones(2)).is_cuda
+
+
 def test_pass__outputs_grow_and_views_alias():
     for out in ones(0), ones(1), ones(9):
         assert torch.add(ones(2, 2), 1, out=out.resize_(0)).tolist() == [[2, 2]] * 2
@@ -160,6 +194,10 @@ def test_pass__operators_show_that_a_slow_test_is_no_hang():
 def test_failed_at_limit__rccl():
     store = torch.distributed.HashStore()
     torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
+
+
+def test_failed_at_limit__a_cpp_extension():
+    cpp_extension.CUDAExtension("own", ["own.cu"])
 
 
 def test_failed_at_limit__a_second_gpu():
@@ -256,6 +294,20 @@ def test_not_modelled__scaled_mm():
     assert (product == 32).all()
 
 
+def test_pass__scaled_mm_refuses_what_pytorchs_own_code_does():
+    matrix, column = ones(16, 16).to(torch.float8_e4m3fnuz), ones(16, 1)
+    with pytest.raises(RuntimeError, match="column-major"):
+        torch._scaled_mm(matrix, matrix, ones(), ones(), out_dtype=torch.half)
+    with pytest.raises(RuntimeError, match="BFloat16 output"):
+        torch._scaled_mm(matrix, matrix.t(), column, column.t(), out_dtype=torch.half)
+
+
+def test_pass__a_program_may_choose_its_library():
+    preferred = torch.backends.cuda.preferred_blas_library
+    chosen = [preferred(name).name for name in ("cublas", "cublaslt", "default")]
+    assert chosen == ["Cublas", "Cublaslt", "Cublaslt"]
+
+
 def attention(*backends):
     query = torch.randn(1, 2, 4, 8, device="cuda")
     mask = ones(4, 4).tril().bool()
@@ -310,7 +362,30 @@ def test_wrong_result__a_candidate_that_would_not_win_overruns():
     tune(ones(2), 2, 4)
 
 
+@triton.jit
+def put(target, VALUE: tl.constexpr):
+    tl.store(target, VALUE)
+
+
+@pytest.mark.parametrize(
+    ("values", "winner"), [((2, 2, 3), 3), ((3, 2, 2), 3), ((2, 3, 2), 3), ((200, 200, 201), 200)]
+)
+def test_pass__the_candidate_that_disagrees_wins(values, winner):
+    # Configurations that are equal would be one candidate.
+    configs = [triton.Config({"VALUE": one}, pre_hook=lambda _: None) for one in values]
+    triton.autotune(configs, key=[], restore_value=["target"])(put)[(1,)](result := ones(1))
+    assert result.item() == winner
+
+
 # torch.compile.
+
+
+def test_not_modelled__a_compile_that_falls_back():
+    def broken(graph, inputs):
+        raise OSError("no compiler")
+
+    with torch._dynamo.config.patch(suppress_errors=True):
+        assert torch.compile(lambda values: values + 1, backend=broken)(ones(1)) == 2
 
 
 def test_pass__compiled_forward_and_backward():
