@@ -31,7 +31,7 @@ static size_t first_after(const void *address) {
 Memory memory_at(const void *address) {
   LOCKED;
   size_t i = first_after(address);
-  return i-- && (char *)address < table[i].base + table[i].size ? *details[i] : (Memory){0};
+  return i-- && (char *)address < table[i].base + details[i]->size ? *details[i] : (Memory){0};
 }
 
 bool is_allocated(const void *address) { return memory_at(address).base; }
@@ -52,7 +52,8 @@ size_t used_bytes(void) { return used; }
 void count_used(int64_t bytes) { used += bytes; }
 
 static void account_for(Memory memory, int sign) {
-  if (memory.place == ON_DEVICE && memory.owner != BORROWED) count_used(sign * memory.size);
+  bool takes_room = memory.owner == OF_THE_RUNTIME || memory.owner == OF_A_GRAPH;
+  if (memory.place == ON_DEVICE && takes_room) count_used(sign * memory.size);
   if (memory.pool) count_in_pool(memory.pool, sign * memory.size);
 }
 
@@ -68,7 +69,7 @@ int add_memory(Memory memory) {
   memmove(table + i + 1, table + i, (count - i) * sizeof *table);
   memmove(details + i + 1, details + i, (count - i) * sizeof *details);
   memory.id = ++added;
-  table[i] = (Allocation){memory.base, memory.size};
+  table[i] = (Allocation){memory.base, memory.owner == PROMISED ? 0 : memory.size};
   details[i] = duplicate(&memory, sizeof memory);
   count++;
   account_for(memory, 1);
@@ -126,7 +127,17 @@ int allocate(void **result, Memory wanted) {
   else REQUIRE(wanted.size <= 8 * MOST_BYTES, hipErrorOutOfMemory); /* more than hosts have */
   if (wanted.size > MOST_BYTES || !(wanted.base = map_memory(wanted.size + GAP_BYTES)))
     return lacks_host_memory();
-  poison(wanted.base, wanted.size);
+  if (wanted.owner != PROMISED) poison(wanted.base, wanted.size);
   *result = wanted.base;
   return add_memory(wanted) ?: succeed();
+}
+
+/* A graph's allocation is at the same address in every launch, and holds nothing of the last. */
+int allocate_promised(Memory memory) {
+  LOCKED;
+  TRY(check_room(memory.size));
+  if (is_allocated(memory.base)) remove_allocation(memory.base);
+  poison(memory.base, memory.size);
+  memory.owner = OF_A_GRAPH;
+  return add_memory(memory);
 }

@@ -54,6 +54,21 @@ static int from_compressed(const unsigned char *header, Contents *contents) {
   return error;
 }
 
+/* Returns whether a file ends before its code object or its bundle does. */
+bool is_cut_off(const unsigned char *file, size_t size) {
+  const Elf64_Ehdr *elf = (const void *)file;
+  if (size < sizeof *elf) return true;
+  if (!memcmp(file, ELFMAG, SELFMAG)) return elf->e_shoff + elf->e_shnum * sizeof(Elf64_Shdr) > size;
+  if (memcmp(file, BUNDLE, strlen(BUNDLE))) return false;
+  size_t at = strlen(BUNDLE) + 8;
+  for (uint64_t left = little_endian(file + at - 8, 8); left; left--) {
+    if (at + 24 > size || little_endian(file + at, 8) + little_endian(file + at + 8, 8) > size)
+      return true;
+    at += 24 + little_endian(file + at + 16, 8);
+  }
+  return false;
+}
+
 int code_for_device(const void *image, Contents *contents) {
   if (!strncmp(image, "CCOB", 4)) return from_compressed(image, contents);
   if (!strncmp(image, BUNDLE, strlen(BUNDLE))) return from_bundle(image, contents);

@@ -17,12 +17,6 @@ int check_command(const Command *command) {
   return hipSuccess;
 }
 
-/* A graph's allocation is at the same address in every launch, and holds nothing of the last. */
-static int allocate_again(Memory memory) {
-  poison(memory.base, memory.size);
-  return is_allocated(memory.base) ? hipSuccess : add_memory(memory);
-}
-
 int run_command(const Command *command) {
   TRY(await_host_function_briefly());
   switch (command->type) {
@@ -32,7 +26,7 @@ int run_command(const Command *command) {
     case HOST_FUNCTION: return run_host_function(command->host);
     case CHILD_GRAPH: return run_graph(command->graph);
     case RECORD_EVENT: record_now(command->event); break;
-    case ALLOCATE: return allocate_again(command->memory);
+    case ALLOCATE: return allocate_promised(command->memory);
     case FREE: return remove_allocation(command->memory.base);
     case WAIT_FOR_EVENT:
     case NOTHING: break;
@@ -43,18 +37,21 @@ int run_command(const Command *command) {
 int submit(void *handle, Command command) {
   Stream *stream;
   TRY(find_stream(&stream, handle) ?: check_command(&command));
-  return stream->capture ? capture_command(stream, command) : run_command(&command) ?: succeed();
+  if (stream->capture) return capture_command(stream, command);
+  TRY(run_command(&command));
+  put_behind(stream, running_host_function());
+  return succeed();
 }
 
 /* For the calls that wait for their work, which no capture allows. */
 int run_synchronously(Command command) {
   TRY(check_no_capture(hipErrorStreamCaptureImplicit) ?: check_command(&command));
-  await_host_function();
+  if (is_running(host_function_before(&null_stream))) await_host_function();
   return run_command(&command) ?: succeed();
 }
 
 Command kept(Command command) {
-  if (command.type == CHILD_GRAPH) command.graph = clone_in_order(command.graph);
+  if (command.type == CHILD_GRAPH && command.graph) command.graph = clone_graph(command.graph);
   if (command.type == KERNEL) {
     command.launch.arguments = copy_of_arguments(&command.launch);
     command.launch.extra = NULL;

@@ -3,7 +3,7 @@
 
 enum { DISABLE_TIMING = 2, INTERPROCESS = 4, EXTERNAL = 1 };
 
-static int check_event(const Marker *event) {
+int check_event(const Marker *event) {
   return event && !event->is_destroyed ? hipSuccess : fail(hipErrorInvalidHandle);
 }
 
@@ -38,6 +38,7 @@ EXPORT int hipEventRecordWithFlags(Marker *event, void *handle, unsigned flags) 
   REQUIRE(flags <= EXTERNAL, hipErrorInvalidValue);
   TRY(check_event(event) ?: find_stream(&stream, handle));
   event->stream = stream;
+  event->host_function = host_function_before(stream);
   event->capture_id = stream->capture ? stream->capture->id : 0;
   if (!stream->capture) record_now(event);
   else if (flags == EXTERNAL) TRY(capture_command(stream, (Command){RECORD_EVENT, .event = event}));
@@ -61,6 +62,7 @@ EXPORT int hipStreamWaitEvent(void *handle, Marker *event, unsigned flags) {
   Capture *capture = find_capture(event->capture_id);
   if (capture) return join_capture(stream, capture, event->after);
   REQUIRE(!event->stream || !event->stream->capture, hipErrorStreamCaptureIsolation);
+  put_behind(stream, event->host_function);
   return succeed();
 }
 PER_THREAD_TOO(hipStreamWaitEvent)
@@ -79,12 +81,12 @@ static int check_outside_capture(const Marker *event, bool is_unsafe) {
 
 EXPORT int hipEventQuery(const Marker *event) {
   TRY(check_outside_capture(event, is_hip_7()));
-  return is_host_function_running() ? hipErrorNotReady : succeed();
+  return is_running(event->host_function) ? hipErrorNotReady : succeed();
 }
 
 EXPORT int hipEventSynchronize(const Marker *event) {
   TRY(check_outside_capture(event, true));
-  await_host_function();
+  if (is_running(event->host_function)) await_host_function();
   return succeed();
 }
 

@@ -1,17 +1,22 @@
 /* Executable graphs: making, updating and launching one. */
 #include "work.h"
 
-EXPORT int hipGraphInstantiateWithFlags(Graph **result, const Graph *graph, uint64_t flags) {
-  enum { AUTO_FREE = 1, NODE_PRIORITY = 8 };
-  REQUIRE(result && graph && !(flags & ~(AUTO_FREE | NODE_PRIORITY)), hipErrorInvalidValue);
-  Graph *executable = clone_in_order(graph);
+enum { AUTO_FREE = 1, UPLOAD = 2, NODE_PRIORITY = 8 }; /* hipGraphInstantiateFlags */
+
+EXPORT int hipGraphInstantiateWithFlags(Graph **result, Graph *graph, uint64_t flags) {
+  REQUIRE(result && is_editable(graph), hipErrorInvalidValue);
+  REQUIRE(!(flags & ~(AUTO_FREE | NODE_PRIORITY)), hipErrorInvalidValue);
+  REQUIRE(!graph->was_instantiated || !has_memory_nodes(graph), hipErrorNotSupported);
+  Graph *executable = clone_graph(graph);
   REQUIRE(executable, hipErrorInvalidValue);
+  graph->was_instantiated = true;
+  executable->state = EXECUTABLE;
   executable->flags = flags;
   *result = executable;
   return succeed();
 }
 
-EXPORT int hipGraphInstantiate(Graph **result, const Graph *graph) {
+EXPORT int hipGraphInstantiate(Graph **result, Graph *graph) {
   return hipGraphInstantiateWithFlags(result, graph, 0);
 }
 
@@ -22,8 +27,7 @@ typedef struct {
   int has_failed;
 } Instantiation;
 
-EXPORT int hipGraphInstantiateWithParams(Graph **result, const Graph *graph, Instantiation *how) {
-  enum { UPLOAD = 2 };
+EXPORT int hipGraphInstantiateWithParams(Graph **result, Graph *graph, Instantiation *how) {
   REQUIRE(how, hipErrorInvalidValue);
   int error = hipGraphInstantiateWithFlags(result, graph, how->flags & ~UPLOAD);
   how->error_node = NULL;
@@ -31,15 +35,33 @@ EXPORT int hipGraphInstantiateWithParams(Graph **result, const Graph *graph, Ins
   return error;
 }
 
+EXPORT int hipGraphExecDestroy(Graph *executable) {
+  REQUIRE(is_executable(executable), hipErrorInvalidValue);
+  destroy_graph(executable);
+  return succeed();
+}
+
 EXPORT int hipGraphExecGetFlags(const Graph *executable, uint64_t *flags) {
-  REQUIRE(executable && flags, hipErrorInvalidValue);
+  REQUIRE(is_executable(executable) && flags, hipErrorInvalidValue);
   *flags = executable->flags;
   return succeed();
 }
 
-int run_graph(const Graph *graph) {
+/* What the last launch allocated must be freed before the next, by the program or by AUTO_FREE. */
+static int free_leftovers(const Graph *graph) {
   for (size_t i = 0; i < graph->nodes.count; i++) {
-    const Node *node = graph->nodes.items[i];
+    const Command *command = &((Node *)graph->nodes.items[i])->command;
+    if (command->type != ALLOCATE || memory_at(command->memory.base).owner != OF_A_GRAPH) continue;
+    REQUIRE(graph->flags & AUTO_FREE, hipErrorInvalidValue);
+    remove_allocation(command->memory.base);
+  }
+  return hipSuccess;
+}
+
+int run_graph(const Graph *graph) {
+  TRY(free_leftovers(graph));
+  for (size_t i = 0; i < graph->order.count; i++) {
+    const Node *node = graph->order.items[i];
     /* Its memory or its module may be gone by now, so it is checked again. */
     if (!node->is_disabled) TRY(check_command(&node->command) ?: run_command(&node->command));
   }
@@ -47,6 +69,7 @@ int run_graph(const Graph *graph) {
 }
 
 EXPORT int hipGraphLaunch(Graph *executable, void *stream) {
+  REQUIRE(is_executable(executable), hipErrorInvalidValue);
   return submit(stream, (Command){CHILD_GRAPH, .graph = executable});
 }
 PER_THREAD_TOO(hipGraphLaunch)
@@ -54,7 +77,7 @@ PER_THREAD_TOO(hipGraphLaunch)
 /* The graph is in the device's memory already. */
 EXPORT int hipGraphUpload(Graph *executable, void *handle) {
   Stream *stream;
-  REQUIRE(executable, hipErrorInvalidValue);
+  REQUIRE(is_executable(executable), hipErrorInvalidValue);
   return find_stream(&stream, handle) ?: succeed();
 }
 
@@ -71,10 +94,11 @@ static int difference(const Node *old, const Node *new) {
 
 EXPORT int hipGraphExecUpdate(Graph *executable, const Graph *graph, const Node **error_node,
                               int *result) {
-  REQUIRE(executable && graph && error_node && result, hipErrorInvalidValue);
-  Graph *sorted = clone_in_order(graph);
+  REQUIRE(is_executable(executable) && is_editable(graph), hipErrorInvalidValue);
+  REQUIRE(error_node && result, hipErrorInvalidValue);
+  Graph *sorted = clone_graph(graph);
   REQUIRE(sorted, hipErrorInvalidValue);
-  Node **old = (Node **)executable->nodes.items, **new = (Node **)sorted->nodes.items;
+  Node **old = (Node **)executable->order.items, **new = (Node **)sorted->order.items;
   size_t count = sorted->nodes.count;
   *error_node = NULL;
   *result = count == executable->nodes.count ? UPDATED : TOPOLOGY_CHANGED;

@@ -10,7 +10,8 @@ static int add(Node **result, Graph *graph, void **dependencies, size_t count, C
 }
 
 static int check_type(const Node *node, CommandType type, const void *parameters) {
-  return node && node->command.type == type && parameters ? succeed() : fail(hipErrorInvalidValue);
+  REQUIRE(is_node(node) && node->command.type == type && parameters, hipErrorInvalidValue);
+  return succeed();
 }
 
 static int replace(Node *node, Command command) {
@@ -43,7 +44,7 @@ static int as_given(Command *result, Command command) {
 }
 
 EXPORT int hipGraphNodeGetType(const Node *node, int *type) {
-  return node ? give(type, node->command.type) : fail(hipErrorInvalidValue);
+  return is_node(node) ? give(type, node->command.type) : fail(hipErrorInvalidValue);
 }
 
 EXPORT int hipGraphAddEmptyNode(Node **result, Graph *graph, void **after, size_t count) {
@@ -145,6 +146,7 @@ NODE_CALLS(hipGraphAddEventWaitNode, hipGraphEventWaitNodeSetEvent,
 
 EXPORT int hipGraphAddChildGraphNode(Node **result, Graph *graph, void **after, size_t count,
                                      Graph *child) {
+  REQUIRE(is_editable(child), hipErrorInvalidValue);
   return add(result, graph, after, count, (Command){CHILD_GRAPH, .graph = child});
 }
 
@@ -173,5 +175,7 @@ EXPORT int hipGraphAddMemAllocNode(Node **result, Graph *graph, void **after, si
 
 EXPORT int hipGraphAddMemFreeNode(Node **result, Graph *graph, void **after, size_t count,
                                   void *address) {
+  Owner owner = memory_at(address).owner;
+  REQUIRE(owner == OF_A_GRAPH || owner == PROMISED, hipErrorInvalidValue);
   return add(result, graph, after, count, (Command){FREE, .memory = {address}});
 }

@@ -1,6 +1,20 @@
 /* The shape of a graph: its nodes and edges, and the order in which they run. */
 #include "work.h"
 
+bool is_editable(const Graph *graph) { return graph && graph->state == EDITABLE; }
+bool is_executable(const Graph *graph) { return graph && graph->state == EXECUTABLE; }
+bool is_node(const Node *node) { return node && node->graph; }
+
+static bool is_memory_node(const Node *node) {
+  return node->command.type == ALLOCATE || node->command.type == FREE;
+}
+
+bool has_memory_nodes(const Graph *graph) {
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    if (is_memory_node(graph->nodes.items[i])) return true;
+  return false;
+}
+
 static void add_edge(Node *from, Node *to) {
   append(&from->dependents, to);
   append(&to->dependencies, from);
@@ -18,7 +32,7 @@ Node *add_node(Graph *graph, Command command, List dependencies) {
 }
 
 int check_dependencies(const Graph *graph, List dependencies) {
-  REQUIRE(graph && (dependencies.items || !dependencies.count), hipErrorInvalidValue);
+  REQUIRE(is_editable(graph) && (dependencies.items || !dependencies.count), hipErrorInvalidValue);
   for (size_t i = 0; i < dependencies.count; i++) {
     Node *node = dependencies.items[i];
     REQUIRE(node && node->graph == graph && !contains((List){dependencies.items, i}, node),
@@ -27,30 +41,43 @@ int check_dependencies(const Graph *graph, List dependencies) {
   return hipSuccess;
 }
 
-/* Of the nodes that are ready, the newest goes first, so that a missing edge shows. */
-Graph *clone_in_order(const Graph *graph) {
-  LOCKED;
-  Graph *clone = NEW(Graph);
-  List ready = {0};
+/* Of the nodes that are ready, the newest goes first, so that a missing edge shows. The nodes of a
+   cycle are left out. */
+static List running_order(const Graph *graph) {
+  List ready = {0}, order = {0};
   for (size_t i = 0; i < graph->nodes.count; i++) {
     Node *node = graph->nodes.items[i];
     if (!(node->unmet = node->dependencies.count)) append(&ready, node);
   }
   while (ready.count) {
     Node *node = ready.items[--ready.count];
-    node->clone = add_node(clone, node->command, (List){0});
-    node->clone->original = node;
-    node->clone->is_disabled = node->is_disabled;
-    for (size_t i = 0; i < node->dependencies.count; i++)
-      add_edge(((Node *)node->dependencies.items[i])->clone, node->clone);
+    append(&order, node);
     for (size_t i = 0; i < node->dependents.count; i++) {
       Node *next = node->dependents.items[i];
       if (!--next->unmet) append(&ready, next);
     }
   }
   clear(&ready);
+  return order;
+}
+
+Graph *clone_graph(const Graph *graph) {
+  LOCKED;
+  Graph *clone = NEW(Graph, .flags = graph->flags);
+  Node **nodes = (Node **)graph->nodes.items;
+  bool has_bad_child = false;
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    Node *copy = nodes[i]->clone = add_node(clone, nodes[i]->command, (List){0});
+    copy->original = nodes[i];
+    copy->is_disabled = nodes[i]->is_disabled;
+    has_bad_child |= copy->command.type == CHILD_GRAPH && !copy->command.graph;
+  }
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    for (size_t n = 0; n < nodes[i]->dependents.count; n++)
+      add_edge(nodes[i]->clone, ((Node *)nodes[i]->dependents.items[n])->clone);
   share_user_objects(clone, graph);
-  if (clone->nodes.count == graph->nodes.count) return clone;
+  clone->order = running_order(clone);
+  if (clone->order.count == graph->nodes.count && !has_bad_child) return clone;
   destroy_graph(clone);
   return NULL;
 }
@@ -61,18 +88,19 @@ Node *clone_of(const Graph *clone, const Node *original) {
   return NULL;
 }
 
-static void free_node(Node *node) {
+static void destroy_node(Node *node) {
   drop(node->command);
   clear(&node->dependencies);
   clear(&node->dependents);
-  free(node);
+  node->graph = NULL;
 }
 
 void destroy_graph(Graph *graph) {
-  for (size_t i = 0; i < graph->nodes.count; i++) free_node(graph->nodes.items[i]);
+  for (size_t i = 0; i < graph->nodes.count; i++) destroy_node(graph->nodes.items[i]);
   clear(&graph->nodes);
+  clear(&graph->order);
   release_user_objects(graph);
-  free(graph);
+  graph->state = DESTROYED;
 }
 
 EXPORT int hipGraphCreate(Graph **result, unsigned flags) {
@@ -83,13 +111,15 @@ EXPORT int hipGraphCreate(Graph **result, unsigned flags) {
 
 EXPORT int hipGraphDestroy(Graph *graph) {
   REQUIRE(graph, hipErrorInvalidValue);
+  REQUIRE(is_editable(graph), hipErrorIllegalState);
   destroy_graph(graph);
   return succeed();
 }
-ALIAS(hipGraphExecDestroy, hipGraphDestroy)
 
 EXPORT int hipGraphClone(Graph **result, const Graph *graph) {
-  REQUIRE(result && graph && (*result = clone_in_order(graph)), hipErrorInvalidValue);
+  REQUIRE(result && is_editable(graph), hipErrorInvalidValue);
+  REQUIRE(!has_memory_nodes(graph), hipErrorNotSupported);
+  REQUIRE(*result = clone_graph(graph), hipErrorInvalidValue);
   return succeed();
 }
 
@@ -99,11 +129,12 @@ EXPORT int hipGraphNodeFindInClone(Node **result, const Node *original, const Gr
 }
 
 EXPORT int hipGraphDestroyNode(Node *node) {
-  REQUIRE(node, hipErrorInvalidValue);
+  REQUIRE(is_node(node), hipErrorInvalidValue);
+  REQUIRE(!is_memory_node(node), hipErrorNotSupported);
   while (node->dependencies.count) remove_edge(node->dependencies.items[0], node);
   while (node->dependents.count) remove_edge(node, node->dependents.items[0]);
   discard(&node->graph->nodes, node);
-  free_node(node);
+  destroy_node(node);
   return succeed();
 }
 
@@ -134,19 +165,19 @@ static int give_nodes(List all, void **nodes, size_t *count) {
 }
 
 EXPORT int hipGraphGetNodes(const Graph *graph, void **nodes, size_t *count) {
-  return graph ? give_nodes(graph->nodes, nodes, count) : fail(hipErrorInvalidValue);
+  return is_editable(graph) ? give_nodes(graph->nodes, nodes, count) : fail(hipErrorInvalidValue);
 }
 
 EXPORT int hipGraphNodeGetDependencies(const Node *node, void **nodes, size_t *count) {
-  return node ? give_nodes(node->dependencies, nodes, count) : fail(hipErrorInvalidValue);
+  return is_node(node) ? give_nodes(node->dependencies, nodes, count) : fail(hipErrorInvalidValue);
 }
 
 EXPORT int hipGraphNodeGetDependentNodes(const Node *node, void **nodes, size_t *count) {
-  return node ? give_nodes(node->dependents, nodes, count) : fail(hipErrorInvalidValue);
+  return is_node(node) ? give_nodes(node->dependents, nodes, count) : fail(hipErrorInvalidValue);
 }
 
 EXPORT int hipGraphGetRootNodes(const Graph *graph, void **nodes, size_t *count) {
-  REQUIRE(graph, hipErrorInvalidValue);
+  REQUIRE(is_editable(graph), hipErrorInvalidValue);
   List roots = {0};
   for (size_t i = 0; i < graph->nodes.count; i++)
     if (!((Node *)graph->nodes.items[i])->dependencies.count) append(&roots, graph->nodes.items[i]);
@@ -156,7 +187,7 @@ EXPORT int hipGraphGetRootNodes(const Graph *graph, void **nodes, size_t *count)
 }
 
 EXPORT int hipGraphGetEdges(const Graph *graph, void **from, void **to, size_t *count) {
-  REQUIRE(graph && !from == !to, hipErrorInvalidValue);
+  REQUIRE(is_editable(graph) && !from == !to, hipErrorInvalidValue);
   List starts = {0}, ends = {0};
   for (size_t i = 0; i < graph->nodes.count; i++) {
     Node *node = graph->nodes.items[i];

@@ -7,6 +7,7 @@ enum { USUAL_SECONDS = 1, MOST_SECONDS_BEFORE_MORE_WORK = 10 };
 static pthread_mutex_t waiting = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
 static _Atomic int running;
+static _Atomic uint64_t started;
 static _Thread_local bool is_its_thread;
 
 static void *call(void *copy) {
@@ -21,10 +22,12 @@ static void *call(void *copy) {
   return NULL;
 }
 
-bool is_host_function_running(void) { return running && !is_its_thread; }
+uint64_t running_host_function(void) { return running && !is_its_thread ? started : 0; }
+
+bool is_running(uint64_t number) { return number && number == running_host_function(); }
 
 static bool ends_within(int seconds) {
-  if (!is_host_function_running()) return true;
+  if (!running_host_function()) return true;
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
   deadline.tv_sec += seconds;
@@ -47,6 +50,7 @@ int await_host_function_briefly(void) {
 
 int run_host_function(HostCommand host) {
   pthread_t thread;
+  started++;
   running++;
   if (pthread_create(&thread, NULL, call, duplicate(&host, sizeof host))) {
     running--;
@@ -79,8 +83,9 @@ EXPORT int hipStreamAddCallback(void *handle, Callback *callback, void *argument
   REQUIRE(callback && !flags, hipErrorInvalidValue);
   TRY(find_stream(&stream, handle));
   if (stream->capture && is_hip_7()) return check_waitable(stream);
-  TRY(await_host_function_briefly());
-  return run_host_function((HostCommand){call_back, NEW(CallbackCall, callback, handle, argument)})
-             ?: succeed();
+  HostCommand host = {call_back, NEW(CallbackCall, callback, handle, argument)};
+  TRY(await_host_function_briefly() ?: run_host_function(host));
+  put_behind(stream, running_host_function());
+  return succeed();
 }
 PER_THREAD_TOO(hipStreamAddCallback)

@@ -128,7 +128,8 @@ static int submit_launch(void *stream, KernelCommand launch, bool is_cooperative
 }
 
 static int submit_timed(void *stream, KernelCommand launch, Marker *start, Marker *stop) {
-  if (start) TRY(submit(stream, (Command){RECORD_EVENT, .event = start}));
+  if (stop) TRY(check_event(stop));
+  if (start) TRY(check_event(start) ?: submit(stream, (Command){RECORD_EVENT, .event = start}));
   TRY(submit_launch(stream, launch, false));
   return stop ? submit(stream, (Command){RECORD_EVENT, .event = stop}) : hipSuccess;
 }

@@ -41,7 +41,8 @@ EXPORT int hipModuleLoad(Module **result, const char *path) {
   void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
   close(file);
   REQUIRE(image != MAP_FAILED, hipErrorInvalidImage);
-  int error = hipModuleLoadData(result, image);
+  int error = is_cut_off(image, size) ? fail(hipErrorInvalidImage)
+                                      : hipModuleLoadData(result, image);
   munmap(image, size);
   if (!error) journal((Event){"loaded", path});
   return error;

@@ -25,10 +25,10 @@ static int check_pool(const Pool *pool) {
   return pool && !pool->is_destroyed ? succeed() : fail(hipErrorInvalidValue);
 }
 
-/* The memory is there from now on, so that later nodes can be checked against it. */
+/* The address is known from now on, so that later nodes can be checked against it. */
 int allocation_command(Command *result, size_t size) {
   void *base;
-  TRY(allocate(&base, (Memory){.size = size, .owner = OF_A_GRAPH}));
+  TRY(allocate(&base, (Memory){.size = size, .owner = PROMISED}));
   *result = (Command){ALLOCATE, .memory = memory_at(base)};
   return hipSuccess;
 }

@@ -135,6 +135,7 @@ typedef enum { ON_DEVICE, PINNED, MANAGED } Place;
 typedef enum {
   OF_THE_RUNTIME, /* which unmaps it when it is freed */
   OF_A_GRAPH,     /* it keeps its address when it is freed, for the graph's next launch */
+  PROMISED,       /* by a graph that has not run yet. It takes no room, and no kernel may use it */
   BORROWED,
 } Owner;
 typedef struct Pool Pool;
@@ -157,6 +158,7 @@ int remove_allocation(void *base);
 void remove_allocations_within(const char *base, size_t size);
 void free_all_memory(void);
 int allocate(void **result, Memory wanted);
+int allocate_promised(Memory promised);
 int check_room(size_t size);
 void count_used(int64_t bytes);
 size_t used_bytes(void);
@@ -180,6 +182,7 @@ int registers_of_a_thread(void);
 int resident_groups(const Kernel *kernel, int threads, size_t dynamic_lds);
 
 /* code_objects.c */
+bool is_cut_off(const unsigned char *file, size_t size);
 int code_for_device(const void *image, Contents *contents);
 
 /* loader.c. A symbol's base is NULL if there is none. */

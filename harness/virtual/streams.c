@@ -1,9 +1,11 @@
-/* Streams. Work finishes before its call returns, so a stream matters only while it captures. */
+/* Streams. Work finishes before its call returns, so a stream matters only while it captures, or
+   while a host function in it is still running. */
 #include "work.h"
 
 enum { LEGACY_HANDLE = 1, PER_THREAD_HANDLE = 2, HIGHEST_PRIORITY = -1, LOWEST_PRIORITY = 1 };
 
-static Stream null_stream;
+Stream null_stream;
+static uint64_t host_function_of_blocking_streams;
 static _Thread_local Stream *per_thread_stream;
 static _Thread_local bool null_means_per_thread;
 
@@ -15,6 +17,21 @@ static Stream *new_stream(unsigned flags, int priority) {
 bool is_null_stream(const Stream *stream) { return stream == &null_stream; }
 
 void use_per_thread_stream(bool for_null_handles) { null_means_per_thread = for_null_handles; }
+
+static uint64_t later(uint64_t a, uint64_t b) { return a > b ? a : b; }
+
+void put_behind(Stream *stream, uint64_t host_function) {
+  if (!is_running(host_function)) return;
+  stream->host_function = host_function;
+  if (stream->flags != NON_BLOCKING) host_function_of_blocking_streams = host_function;
+}
+
+/* The null stream waits for every blocking stream, and each of those waits for it. */
+uint64_t host_function_before(const Stream *stream) {
+  if (is_null_stream(stream)) return host_function_of_blocking_streams;
+  if (stream->flags == NON_BLOCKING) return stream->host_function;
+  return later(stream->host_function, null_stream.host_function);
+}
 
 int find_stream(Stream **result, void *handle) {
   bool is_null = (uintptr_t)handle <= LEGACY_HANDLE;
@@ -86,14 +103,14 @@ EXPORT int hipStreamGetId(void *handle, uint64_t *id) {
 EXPORT int hipStreamQuery(void *handle) {
   Stream *stream;
   TRY(find_stream(&stream, handle) ?: check_waitable(stream));
-  return is_host_function_running() ? hipErrorNotReady : succeed();
+  return is_running(host_function_before(stream)) ? hipErrorNotReady : succeed();
 }
 PER_THREAD_TOO(hipStreamQuery)
 
 EXPORT int hipStreamSynchronize(void *handle) {
   Stream *stream;
   TRY(find_stream(&stream, handle) ?: check_waitable(stream));
-  await_host_function();
+  if (is_running(host_function_before(stream))) await_host_function();
   return succeed();
 }
 PER_THREAD_TOO(hipStreamSynchronize)

@@ -19,6 +19,7 @@ typedef struct {
   Stream *stream;
   uint64_t capture_id; /* of the capture in which it was last recorded, or 0 */
   List after;          /* the nodes of that capture that it follows */
+  uint64_t host_function; /* the number of the last one that it comes after */
 } Marker;
 
 typedef struct {
@@ -92,8 +93,9 @@ typedef struct {
   };
 } Command;
 
+/* A hipGraphNode_t. Nodes and graphs keep their memory, so that a later use gets an error. */
 typedef struct Node {
-  Graph *graph;
+  Graph *graph; /* NULL once it is destroyed */
   Command command;
   List dependencies, dependents;
   const struct Node *original; /* of a clone */
@@ -102,10 +104,13 @@ typedef struct Node {
   struct Node *clone;
 } Node;
 
-/* A hipGraph_t, or a hipGraphExec_t, which is a clone with its nodes in the order that they run. */
+/* A hipGraph_t, or a hipGraphExec_t, which is a clone of one. */
 struct Graph {
+  enum { EDITABLE, EXECUTABLE, DESTROYED } state;
   List nodes, user_objects;
+  List order; /* of a clone: its nodes in the order that they run */
   uint64_t flags;
+  bool was_instantiated;
 };
 
 typedef struct {
@@ -124,6 +129,7 @@ struct Stream {
   bool is_destroyed;
   Capture *capture;
   List last; /* the nodes on which the next captured one depends */
+  uint64_t host_function; /* the number of the last one that it was put behind */
 };
 enum { NON_BLOCKING = 1 };
 
@@ -136,16 +142,21 @@ Command kept(Command command); /* a copy that needs nothing of the caller's */
 void drop(Command command);    /* frees such a copy */
 
 /* streams.c */
+extern Stream null_stream;
 int find_stream(Stream **result, void *handle);
 bool is_null_stream(const Stream *stream);
 void use_per_thread_stream(bool for_null_handles);
+void put_behind(Stream *stream, uint64_t host_function);
+uint64_t host_function_before(const Stream *stream);
 
 /* events.c */
+int check_event(const Marker *event);
 void record_now(Marker *event);
 
-/* host_functions.c */
+/* host_functions.c. They run one at a time, and are numbered from 1. */
 int run_host_function(HostCommand host);
-bool is_host_function_running(void);
+uint64_t running_host_function(void); /* 0 if none is running */
+bool is_running(uint64_t host_function);
 void await_host_function(void);
 int await_host_function_briefly(void);
 
@@ -159,9 +170,13 @@ int check_no_capture(int error);
 int check_waitable(Stream *stream);
 
 /* graphs.c */
+bool is_editable(const Graph *graph);
+bool is_executable(const Graph *graph);
+bool is_node(const Node *node);
+bool has_memory_nodes(const Graph *graph);
 Node *add_node(Graph *graph, Command command, List dependencies);
 int check_dependencies(const Graph *graph, List dependencies);
-Graph *clone_in_order(const Graph *graph); /* NULL if it has a cycle */
+Graph *clone_graph(const Graph *graph); /* NULL if it or a child has a cycle */
 Node *clone_of(const Graph *clone, const Node *original);
 void destroy_graph(Graph *graph);
 int run_graph(const Graph *graph);

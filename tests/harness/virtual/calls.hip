@@ -115,14 +115,23 @@ static void streams() {
 
   OK(hipStreamAddCallback(stream, [](auto, auto, void *count) { count_call(count); }, &calls, 0));
   pthread_mutex_lock(&held);
+  hipStream_t beside = new_stream(), behind = new_stream();
+  OK(hipEventRecord(start, stream));
   auto once_unlocked = [](void *count) { pthread_mutex_lock(&held), count_call(count); };
   OK(hipLaunchHostFunc(stream, once_unlocked, &calls));
   GIVES(hipErrorNotReady, hipStreamQuery(stream));
+  OK(hipStreamSynchronize(beside));  // neither of these comes after the function
+  OK(hipEventSynchronize(start));
+  OK(hipEventRecord(stop, stream));
+  OK(hipStreamWaitEvent(behind, stop));
+  GIVES(hipErrorNotReady, hipStreamQuery(behind));
   pthread_mutex_unlock(&held);
   OK(hipStreamSynchronize(stream));
   EXPECT(calls == 2);
   OK(hipStreamDestroy(stream));
   GIVES(hipErrorContextIsDestroyed, hipStreamQuery(stream));
+  OK(hipEventDestroy(stop));
+  GIVES(hipErrorInvalidHandle, hipExtLaunchKernel((void *)step, 1, 1, arguments, 0, 0, 0, stop, 0));
 }
 
 static void memory() {
@@ -364,6 +373,71 @@ static void graph_by_hand() {
   EXPECT(destroyed == 1);
 }
 
+static void copies_of_a_graph() {
+  int *x = zeros(), times = 10, plus = 1;
+  void *arguments[] = {&x, &times, &plus};
+  hipKernelNodeParams launch = {dim3(1), nullptr, (void *)step, dim3(1), arguments, 0};
+  hipGraph_t graph, clone, parent;
+  hipGraphNode_t node;
+  hipGraphExecUpdateResult result;
+  OK(hipGraphCreate(&graph, 0));
+  for (plus = 1; plus < 3; plus++) OK(hipGraphAddKernelNode(&node, graph, nullptr, 0, &launch));
+  OK(hipGraphAddEmptyNode(&node, graph, nullptr, 0));
+  OK(hipGraphClone(&clone, graph));
+  hipGraphExec_t executable = instantiated(graph);
+  OK(hipGraphExecUpdate(executable, clone, &node, &result));
+  OK(hipGraphCreate(&parent, 0));
+  OK(hipGraphAddChildGraphNode(&node, parent, nullptr, 0, graph));
+  OK(hipGraphLaunch(instantiated(parent), nullptr));
+  EXPECT(first(x) == 21);  // in a child too, the later node runs first
+
+  OK(hipGraphDestroyNode(node));
+  GIVES(hipErrorInvalidValue, hipGraphDestroyNode(node));
+  GIVES(hipErrorInvalidValue, hipGraphLaunch((hipGraphExec_t)graph, nullptr));
+  OK(hipGraphExecDestroy(executable));
+  GIVES(hipErrorInvalidValue, hipGraphLaunch(executable, nullptr));
+  OK(hipGraphDestroy(graph));
+  GIVES(hipErrorInvalidValue, hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  GIVES(hipErrorIllegalState, hipGraphDestroy(graph));
+}
+
+// Allocates more in all than the device has, and keeps only the last block.
+static hipGraph_t allocating_graph(void **kept) {
+  hipStream_t stream = new_stream();
+  hipGraph_t graph;
+  OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  for (int i = 0; i < 25; i++) {
+    OK(hipMallocAsync(kept, 8ull << 30, stream));
+    OK(hipFreeAsync(*kept, stream));
+  }
+  OK(hipMallocAsync(kept, 4, stream));
+  OK(hipStreamEndCapture(stream, &graph));
+  return graph;
+}
+
+static void memory_of_a_graph() {
+  void *kept;
+  hipGraph_t graph = allocating_graph(&kept), clone;
+  hipGraphExec_t executable = instantiated(graph), other;
+  hipGraphNode_t node;
+  GIVES(hipErrorNotSupported, hipGraphClone(&clone, graph));
+  GIVES(hipErrorNotSupported, hipGraphInstantiate(&other, graph, nullptr, nullptr, 0));
+  GIVES(hipErrorInvalidValue, hipGraphAddMemFreeNode(&node, graph, nullptr, 0, zeros()));
+  OK(hipGraphLaunch(executable, nullptr));
+  GIVES(hipErrorInvalidValue, hipGraphLaunch(executable, nullptr));
+  OK(hipFree(kept));
+  OK(hipGraphLaunch(executable, nullptr));
+  graph = allocating_graph(&kept);
+  OK(hipGraphInstantiateWithFlags(&other, graph, hipGraphInstantiateFlagAutoFreeOnLaunch));
+  for (int i = 0; i < 2; i++) OK(hipGraphLaunch(other, nullptr));
+}
+
+static void memory_before_its_graph_runs() {
+  void *kept;
+  allocating_graph(&kept);
+  step<<<1, 1>>>((int *)kept, 0, 7);
+}
+
 static void cooperative() {
   int *x = zeros(40), *out = zeros(40);
   void *arguments[] = {&x, &out};
@@ -390,6 +464,9 @@ int main(int, char **words) {
   SCENARIO(queries) SCENARIO(streams) SCENARIO(memory) SCENARIO(pools) SCENARIO(mappings)
   SCENARIO(mapping_without_access) SCENARIO(capture) SCENARIO(illegal_in_a_capture)
   SCENARIO(graph_by_hand) SCENARIO(cooperative) SCENARIO(too_large_to_cooperate)
-  SCENARIO(not_modelled)
+  SCENARIO(not_modelled) SCENARIO(copies_of_a_graph) SCENARIO(memory_of_a_graph)
+  SCENARIO(memory_before_its_graph_runs)
+  hipModule_t module;
+  if (!strcmp(words[1], "load")) return puts(hipGetErrorName(hipModuleLoad(&module, words[2]))) < 0;
   return puts("no such scenario");
 }

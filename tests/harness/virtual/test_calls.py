@@ -11,12 +11,13 @@ from gfxmatrix.harness.compiler.device_code import compile_device
 from gfxmatrix.harness.compiler.program import build_program
 from tests.harness.virtual.running import on_device
 
+HERE = Path(__file__).parent
 SOURCES = Path(virtual.__file__).parent
 
 
 @cache
 def program():
-    return build_program(Path(__file__).with_name("calls.hip"), "gfx942")
+    return build_program(HERE / "calls.hip", "gfx942")
 
 
 def events_of(scenario):
@@ -36,6 +37,8 @@ def events_of(scenario):
         "capture",
         "illegal_in_a_capture",
         "graph_by_hand",
+        "copies_of_a_graph",
+        "memory_of_a_graph",
         "cooperative",
     ],
 )
@@ -43,8 +46,9 @@ def test_the_calls_do_their_job_and_refuse_what_hip_refuses(scenario):
     assert events_of(scenario) == []
 
 
-def test_a_mapping_without_access_is_out_of_bounds():
-    [fault] = events_of("mapping_without_access")
+@pytest.mark.parametrize("scenario", ["mapping_without_access", "memory_before_its_graph_runs"])
+def test_memory_that_is_not_ready_is_out_of_bounds(scenario):
+    [fault] = events_of(scenario)
     assert (fault.kind, fault.reason) == ("fault", "read_out_of_bounds")
 
 
@@ -56,6 +60,13 @@ def test_a_cooperative_launch_must_fit_on_the_device():
 def test_what_is_not_modelled_fails_and_is_journalled():
     [gap] = events_of("not_modelled")
     assert (gap.kind, gap.name) == ("gap", "registering host memory twice")
+
+
+def test_a_code_object_that_is_cut_off_is_refused(tmp_path):
+    code = compile_device(HERE / "calls.hip", "gfx942").read_bytes()
+    (tmp_path / "cut.co").write_bytes(code[: len(code) // 2])
+    done, _ = on_device("gfx942", program(), "load", tmp_path / "cut.co")
+    assert done.stdout == "hipErrorInvalidImage\n"
 
 
 def test_our_offsets_and_error_codes_are_those_of_the_headers(tmp_path):
