@@ -30,6 +30,16 @@ extern "C" __global__ void tile_sums(int *out) {
   if (tile.thread_rank() == 0) out[tile.meta_group_rank()] = 100 * sum + voters;
 }
 
+extern "C" __global__ void parts_of_the_active(int *out) {
+  namespace cg = cooperative_groups;
+  if (threadIdx.x % 3) return;
+  auto odd = cg::binary_partition(cg::coalesced_threads(), threadIdx.x % 2);
+  auto pair = cg::tiled_partition(odd, 2);
+  out += threadIdx.x / 3 * 3;
+  out[0] = odd.shfl_down(threadIdx.x, 1), out[1] = odd.ballot(threadIdx.x > 5);
+  out[2] = 10 * pair.meta_group_rank() + cg::thread_group(pair).size();
+}
+
 extern "C" __global__ void second_active(int *out) {
   if (threadIdx.x % 5 != 2) return;
   auto active = cooperative_groups::coalesced_threads();

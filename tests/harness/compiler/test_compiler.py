@@ -138,3 +138,6 @@ def test_our_cooperative_groups_header(headers):
     assert list(out) == list(100 * np.arange(64).reshape(4, 16).sum(axis=1) + [16, 4, 16, 4])
     run(headers, "second_active", 1, 20, out)
     assert list(out) == [407] * 4
+    out = np.zeros((5, 3), np.int32)
+    run(headers, "parts_of_the_active", 1, 15, out)  # the groups are lanes 0, 6, 12 and 3, 9
+    assert out.tolist() == [[6, 6, 2], [9, 2, 2], [12, 6, 2], [9, 2, 2], [12, 6, 11]]

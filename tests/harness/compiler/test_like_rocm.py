@@ -9,12 +9,23 @@ from tests.conftest import stack
 
 TARGET = "gfx942"  # where the OCP fp8 types are for the host only
 INCLUDES = [f"#include <hip/hip_{name}.h>" for name in ("runtime", "bf16", "bfloat16", "fp8")]
+INCLUDES += ["#include <hip/hip_cooperative_groups.h>", "namespace cg = cooperative_groups;"]
 NARROW = ["__half", "__half2", "__hip_bfloat16", "__hip_bfloat162", "hip_bfloat16"]
 NARROW += [f"__hip_fp8{name}" for name in ("_e4m3", "_e5m2_fnuz", "x2_e4m3_fnuz", "x4_e4m3_fnuz")]
 OTHERS = ["float", "double", "int", "long", "bool", "_Float16", "__bf16", "float2", "float4"]
 OTHERS += ["__half_raw", "__half2_raw"]
 USES = "A c(b)", "A c = b", "a = b", "a + b", "a < b", "a += b"
 USES_OF_ONE = "-a", "a++", "a.data", "a.__x", "sqrt(a)", "__shfl_xor(a, 1)", "atomicAdd(&a, a)"
+BLOCK, TILE = "cg::this_thread_block()", "cg::tiled_partition<16>(cg::this_thread_block())"
+GROUPS = [BLOCK, TILE, f"cg::tiled_partition<4>({TILE})", f"cg::tiled_partition({BLOCK}, 8)"]
+GROUPS += ["cg::this_grid()", "cg::coalesced_threads()", "cg::this_thread()"]
+USES_OF_A_GROUP = """
+    g.size() g.num_threads() g.thread_rank() g.is_valid() g.sync() g.group_index() g.group_dim()
+    g.thread_index() g.meta_group_rank() g.meta_group_size() g.shfl(1.f,0) g.shfl_up(1,1)
+    g.shfl_down(1,1) g.shfl_xor(1,1) g.ballot(1) g.any(1) g.all(1) g.match_any(1) g.match_all(1,n)
+    cg::sync(g) cg::group_size(g) cg::thread_rank(g) cg::is_valid(g) cg::binary_partition(g,true)
+    cg::tiled_partition(g,2) cg::thread_group{g} decltype(g)::thread_rank() decltype(g){}
+""".split()  # noqa: SIM905
 # A function in clang's dump: its name and its parameters.
 DECLARATION = re.compile(r"(?m)^[|`]-FunctionDecl .*? (\w+) '[^'(]*\(([^'()]*)\)")
 
@@ -45,6 +56,14 @@ def type_probes():
                 yield f"__device__ void NAME({a} a, {b} b) {{ {use.replace('A c', f'{a} c')}; }}"
 
 
+def group_probes():
+    for group, use in itertools.product(GROUPS, USES_OF_A_GROUP):
+        yield f"__device__ void NAME(int n) {{ auto g = {group}; {use}; }}"
+    for size, parent in (3, BLOCK), (64, BLOCK), (128, BLOCK), (32, TILE), (2, "cg::this_grid()"):
+        yield f"__device__ void NAME() {{ cg::tiled_partition<{size}>({parent}); }}"
+    yield f"__device__ void NAME() {{ cg::thread_block_tile<16> tile = {TILE}; }}"
+
+
 def rejected_lines(compiler, source):
     """An error inside a header counts for the line that the next note names."""
     lines, is_open = set(), False
@@ -60,7 +79,7 @@ def test_the_same_code_compiles(tmp_path):
     rocm = [*stack("7.2"), "hipcc", f"--offload-arch={TARGET}", "-std=gnu++17"]
     source = tmp_path / "probes.hip"
     source.write_text("\n".join(INCLUDES))
-    probes = [*function_probes(rocm, source), *type_probes()]
+    probes = [*function_probes(rocm, source), *type_probes(), *group_probes()]
     lines = [*INCLUDES, *(one.replace("NAME", f"probe{n}") for n, one in enumerate(probes))]
     source.write_text("\n".join(lines))
     theirs = rejected_lines(rocm, source)
