@@ -13,6 +13,7 @@ from pathlib import Path
 from gfxmatrix.matrix.errors import UsageError
 
 from ..common.cache import file_identity
+from ..common.variables import VIRTUAL_SYSTEM
 from ..native import zig
 from ..native.process import Word, run
 from . import bundled
@@ -95,8 +96,11 @@ def find_toolchain(stack_path: str = "") -> Toolchain:
         folders = _program_folders(root)
     else:
         root = os.environ.get("ROCM_PATH", "")
-        folders = [*_program_folders(root), os.environ.get("PATH", "")]
+        folders = [*_program_folders(root), *os.environ.get("PATH", "").split(os.pathsep)]
         folders += _program_folders("/opt/rocm")
+        # On the virtual device PATH has a stand-in for hipconfig, which would hide ROCm's.
+        stand_ins = _program_folders(os.environ.get(VIRTUAL_SYSTEM, ""))
+        folders = [folder for folder in folders if folder not in stand_ins]
     hipconfig = shutil.which("hipconfig", path=os.pathsep.join(folders))
     if not hipconfig or choice == "bundled":
         return Toolchain(None)

@@ -55,6 +55,8 @@ def program_variables(
         system.VARIABLE: str(root),
         "LD_PRELOAD": _joined(*preloaded, os.environ.get("LD_PRELOAD")),
         "LD_LIBRARY_PATH": _joined(*folders, os.environ.get("LD_LIBRARY_PATH")),
+        # AddressSanitizer otherwise stops a program in which another library is preloaded.
+        "ASAN_OPTIONS": _joined("verify_asan_link_order=0", os.environ.get("ASAN_OPTIONS")),
         # Last, so that ROCm's own tools come first where they are installed.
         "PATH": _joined(os.environ.get("PATH", os.defpath), str(root / "bin")),
     }

@@ -23,7 +23,8 @@ from ..inject.protocol import watch_this_process
 from ..rocm import hip
 from ..rocm.installation import HIP, find_installation
 from ..virtual.controls import restart_seeds
-from ..virtual.environment import device_variables
+from ..virtual.discovery.in_process import redirect_this_process
+from ..virtual.environment import device_variables, program_variables
 from ..virtual.journal import Journal
 from .arrays import GUARD_BYTES, Array, DeviceArray, check_untouched, compare
 from .observer import Observer
@@ -169,9 +170,12 @@ class Device(Observer):
 
     @contextmanager
     def importing_users_code(self) -> Iterator[None]:
-        """Give what is imported inside Triton, and PyTorch's `cuda` device, unasked."""
+        """Give what is imported inside Triton, PyTorch's `cuda` device and the driver's files."""
         if self._journal and not self._has_stand_ins:
             self._has_stand_ins = True
+            device = self.target, self.target_id, self.installation, self._journal.path
+            os.environ.update(program_variables(*device))
+            redirect_this_process()
             watch_this_process(self.target, self._journal.path)
         yield
         # With PyTorch on hardware, Triton's own driver must stay, to share PyTorch's stream.

@@ -40,6 +40,8 @@ def build_system(device: Description) -> Path:
             _new(root / name).write_text(f"{text}\n")
         for name, place in _LINKS.items():
             _new(root / name).symlink_to(os.path.relpath(place, os.path.dirname(name)))
+        for name in ("dev/kfd", "dev/dri/card0"):
+            _new(root / name).symlink_to(os.devnull)  # scripts ask whether it is a character device
         for name in _TOOL_NAMES:
             _new(root / "bin" / name).write_text(_launcher(name))
             (root / "bin" / name).chmod(0o755)
@@ -97,8 +99,6 @@ def _driver_files(device: Description) -> dict[str, object]:
     return {
         **{f"{_CARD}/{name}": text for name, text in of_card.items()},
         "sys/module/amdgpu/initstate": "live",
-        "dev/kfd": "",
-        "dev/dri/card0": "",
         f"dev/dri/renderD{_RENDER_MINOR}": "a virtual render node",  # redirection.c looks for this
     }
 
