@@ -15,9 +15,9 @@ from .gemm_layouts import GEMM
 from .gemm_logs.files import Log
 from .grids import Grid, read_grid, read_grids
 from .matching import Match, read_match
-from .products import as_products
+from .products import as_products, name_for
 from .schema import MatrixFile, Table, as_list, convert, located, words
-from .selectors import name_key, select
+from .selectors import name_key, products_named, select
 from .target_id import TargetId
 from .targets import Target, TargetTable, known_targets
 from .vocabulary import Vocabulary
@@ -62,6 +62,29 @@ class Matrix:
     def virtual_devices(self) -> TargetTable:
         """Each target as the virtual device shows it: the product that was named, if one was."""
         return as_products(self.vocabulary.table, (*self.asked, *self.selectors))
+
+    def virtual_products(self, target_ids: Iterable[str]) -> dict[str, str]:
+        """Return the product that each target's virtual device is, where any was named."""
+        named = products_named((*self.asked, *self.selectors), self.vocabulary.table)
+        devices = {target_id: self.virtual_devices[target_id] for target_id in target_ids}
+        return {
+            target_id: name_for(device, named[device.name])
+            for target_id, device in devices.items()
+            if device.name in named and device.flagship
+        }
+
+    def products_left_out(self, target_ids: Iterable[str]) -> list[str]:
+        """Return a warning for each target whose virtual device is not every product named."""
+        named = products_named(self.asked or self.selectors, self.vocabulary.table)
+        warnings = []
+        targets = (self.virtual_devices[target_id].name for target_id in target_ids)
+        for target, product in self.virtual_products(targets).items():
+            if others := [name for name in named.get(target, ()) if name != product]:
+                warnings.append(
+                    f"the virtual {target} is the {product}, so this run does not try the "
+                    f"{' or the '.join(others)}. See docs/virtual-device.md."
+                )
+        return warnings
 
     def selector_of(self, target_id: str) -> str:
         """Return the selector that asks for this target again, as the same product."""

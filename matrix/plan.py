@@ -109,7 +109,9 @@ def _jobs(
             parts.append(f"{index}of{shards}")
             args += ["--shard", f"{index}/{shards}"]
         name = "-".join(filter(None, parts))
-        args = [*common, "--target", target, "--device", device, "--job", name, *args]
+        # A virtual device is the product that was named, so the job must name it too.
+        selector = matrix.selector_of(target) if device == "virtual" else target
+        args = [*common, "--target", selector, "--device", device, "--job", name, *args]
         yield Job(
             name,
             target,

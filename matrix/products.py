@@ -54,3 +54,12 @@ def as_products(table: TargetTable, selectors: Iterable[str]) -> TargetTable:
         for target in table
         if (one := _first_product(target, keys))
     )
+
+
+def name_for(device: Target, named: Iterable[str]) -> str:
+    """Return the product that a virtual device is, by one of these names if it is among them."""
+    if own := flagship_of(device):
+        for name in named:
+            if _first_product(device, product_keys(name)) == own:
+                return name
+    return device.flagship

@@ -44,6 +44,8 @@ class Header(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Targets that the built-in table does not know."""
     selectors: list[str] = []
     """The words by which the user named the targets."""
+    virtual_products: dict[str, str] = {}
+    """For each target that was named by a product: the product that its virtual device was."""
     warnings: list[str] = []
 
 

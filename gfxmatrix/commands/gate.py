@@ -65,6 +65,8 @@ def command(
     if reference:
         from gfxmatrix.harness.tools.gate import ask
 
+        for warning in loaded.products_left_out(map(str, devices)):
+            click.echo(f"Warning: {warning}", err=True)
         answers = ask(
             reference,
             targets,

@@ -19,6 +19,7 @@ def command(matrix: Path | None, virtual: bool, **selectors: Sequence[str]) -> N
     from gfxmatrix.matrix.plan import make_plan
 
     loaded, selection = load_matrix(matrix), Selection(**selectors)
+    loaded.asked = tuple(selection.targets)
     plan = make_plan(loaded, selection, virtual)
     for note in gemm_notes(loaded, selection):
         click.echo(note, err=True)

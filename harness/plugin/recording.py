@@ -97,7 +97,7 @@ class Recording:
                 planned, request.placements, request.matrix, request.selection.targets
             )
             header.job = request.options.gfx_job or ""
-            header.warnings = [
+            header.warnings += [
                 *self._stale(planned),
                 *gemm_notes(request.matrix, request.selection),
             ]

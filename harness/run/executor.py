@@ -132,7 +132,7 @@ class Executor:
         return earlier.fingerprint == self._fingerprint(self._worker, call)
 
     def _fingerprint(self, worker: Worker, call: Call) -> str:
-        target, matrix = self._matrix.vocabulary.table[call.case.target], self._matrix
+        target, matrix = self._matrix.virtual_devices[call.case.target], self._matrix
         modules = call.module, call.library_modules.get(call.case.library, "")
         code = tuple(map(os.path.basename, modules))  # another checkout has other paths
         settings = (worker.fingerprint, target, matrix.work_limit, matrix.timeout, code)

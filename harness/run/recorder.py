@@ -59,6 +59,10 @@ def make_header(
     known = known_targets().targets
     header.targets = [one for one in matrix.vocabulary.table if known.get(one.name) != one]
     header.selectors = list(selectors or matrix.selectors)
+    # A key is "TARGET" or "TARGET in STACK".
+    virtual = [name.split()[0] for name, one in placements.items() if one.virtual]
+    header.virtual_products = matrix.virtual_products(virtual)
+    header.warnings = matrix.products_left_out(virtual)
     return header
 
 

@@ -44,7 +44,7 @@ class Column:
     family: str
     products: tuple[str, ...]
     asked: tuple[str, ...]
-    """The products that the user named."""
+    """The products that the user named. Of several, a virtual device stands for only one."""
     official: bool
     """Whether AMD lists the target as supported."""
     ran_on: tuple[str, ...]
@@ -128,8 +128,8 @@ class Table:
     def _columns(self, names: Iterable[str], board: Board) -> list[Column]:
         """Put families in the order of their first target, and targets in release order."""
         table = self.targets
-        selectors = dict.fromkeys(word for run in board.runs for word in run.header.selectors)
-        asked = products_named(selectors, table)
+        selectors = {tuple(run.header.selectors) for run in board.runs}
+        named = {words: products_named(words, table) for words in selectors}
         rank = {target.name: index for index, target in enumerate(table)}
         families = list(dict.fromkeys([*(target.family for target in table), "Other"]))
         ranked = []
@@ -138,10 +138,16 @@ class Table:
             facts = table.targets.get(processor)
             family, products = (facts.family, facts.products) if facts else ("Other", ())
             official = processor in official_support().targets
-            cells = (cell for key, cell in self.cells.items() if key.target == name)
+            cells = [cell for key, cell in self.cells.items() if key.target == name]
             ran_on = tuple(sorted({product for cell in cells for product in cell.products}))
-            column = Column(
-                name, family, products, tuple(asked.get(processor, ())), official, ran_on
-            )
+            asked: dict[str, None] = {}
+            # Only the runs whose answers stand: a later run of another product replaces them.
+            runs = sorted({entry.run for cell in cells for entry in cell.entries})
+            for header in (board.runs[run].header for run in runs or range(len(board.runs))):
+                if product := header.virtual_products.get(name):
+                    asked[product] = None
+                else:
+                    asked |= dict.fromkeys(named[tuple(header.selectors)].get(processor, ()))
+            column = Column(name, family, products, tuple(asked), official, ran_on)
             ranked.append(((families.index(family), rank.get(processor, len(rank)), name), column))
         return [column for _, column in sorted(ranked)]

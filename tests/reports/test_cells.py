@@ -348,6 +348,15 @@ def test_every_format_says_which_cases_fail_or_have_no_answer(tmp_path):
             assert words in text
 
 
+def test_a_column_names_only_the_virtual_product_whose_answers_stand():
+    def run(product, day):
+        fields = {"selectors": ["mi300x,mi300a"], "virtual_products": {"gfx942": product}}
+        return record(result(target="gfx942"), day=day, **fields)
+
+    [column] = report(run("MI300X", 0), run("MI300A", 1)).table.columns
+    assert column.caption == "MI300A"
+
+
 def test_a_column_names_the_product_that_answered_beside_the_one_asked_for(tmp_path):
     platforms = {"gfx942": {"product": "AMD Instinct MI325X"}}
     run = record(result(target="gfx942", hardware=True), selectors=["mi300x"], platforms=platforms)

@@ -1,7 +1,5 @@
 """The virtual runtime, read through AMD's own bindings."""
 
-import pytest
-
 from tests.conftest import ROOT
 
 SUITE = """
@@ -35,29 +33,29 @@ def test_it(case, gpu):
 OK, NO = "hipSuccess", "hipErrorNoBinaryForGpu"
 
 
-@pytest.mark.parametrize(
-    ("target", "full_id", "sizes", "loads"),
-    [
-        ("gfx950", "gfx950:sramecc+:xnack-", [64, 163840, 256], [OK, NO, OK, NO]),
-        ("gfx950:xnack+", "gfx950:sramecc+:xnack+", [64, 163840, 256], [OK, OK, OK, NO]),
-        ("gfx1100", "gfx1100", [32, 65536, 48], [NO, NO, NO, OK]),
-    ],
-)
-def test_it_describes_the_target_and_loads_only_its_code(
-    gfx, tmp_path, target, full_id, sizes, loads
-):
+DESCRIPTIONS = {
+    "gfx950": ("gfx950:sramecc+:xnack-", [64, 163840, 256], [OK, NO, OK, NO]),
+    "gfx950:xnack+": ("gfx950:sramecc+:xnack+", [64, 163840, 256], [OK, OK, OK, NO]),
+    "gfx1100": ("gfx1100", [32, 65536, 48], [NO, NO, NO, OK]),
+}
+
+
+def test_it_describes_the_target_and_loads_only_its_code(gfx, tmp_path):
     (tmp_path / "probe_suite.py").write_text(SUITE)
     matrix = 'suites = "s"\n[define.suite.s]\ntests = "probe_suite.py"\n'
     matrix += 'libraries = ["hip"]\ndtypes = ["any"]'
-    ran = gfx("run", "--target", target, matrix=matrix, env={"PYTHONPATH": str(ROOT)})
-    assert ran.results[0].details == {
-        "id": full_id,
-        "sizes": sizes,
-        "attributes": sizes,
-        "loads": loads,
-        "overrun": "hipErrorInvalidValue",
-        "names": True,
-    }, ran.output
+    targets = ",".join(DESCRIPTIONS)
+    ran = gfx("run", "--target", targets, matrix=matrix, env={"PYTHONPATH": str(ROOT)})
+    for target, (full_id, sizes, loads) in DESCRIPTIONS.items():
+        [result] = ran.where(target=target)
+        assert result.details == {
+            "id": full_id,
+            "sizes": sizes,
+            "attributes": sizes,
+            "loads": loads,
+            "overrun": "hipErrorInvalidValue",
+            "names": True,
+        }, ran.output
 
 
 LAUNCHES_AS_IT_LOADS = """

@@ -1,10 +1,13 @@
 """The usual ways of finding a GPU see the virtual one, and a run on hardware never does."""
 
+import json
 import re
+import shlex
 import sys
 
 import pytest
 
+from gfxmatrix.harness.compiler.toolchain import find_toolchain
 from gfxmatrix.matrix.file import Matrix
 from gfxmatrix.matrix.products import Product, as_products, flagship_of
 from gfxmatrix.matrix.selectors import select
@@ -20,6 +23,7 @@ rocm-smi --showproductname --showmeminfo vram
 amd-smi static --asic
 cat /sys/class/kfd/kfd/topology/nodes/*/properties
 readlink -f /sys/class/drm/card0/device
+test -c /dev/kfd && echo a character device
 echo low 2>/dev/null > /sys/class/drm/card0/device/power_dpm_force_performance_level || echo refused
 """
 OF_AN_MI300A = [
@@ -34,6 +38,7 @@ OF_AN_MI300A = [
     r"simd_count 912\n(.*\n)*num_xcc 6",
     r"(?m)^/sys/devices/pci0000:03/0000:03:00.0$",
     r"refused",
+    r"a character device",
 ]
 IN_PYTHON = """
 import amdsmi, ctypes, os
@@ -53,9 +58,12 @@ def unseen(patterns, output):
 def test_the_tools_show_the_product_that_was_asked_for(gfx, tmp_path):
     (tmp_path / "find.py").write_text(IN_PYTHON)
     script = f"{TOOLS}\n{sys.executable} find.py; offload-arch; exit 1"
-    ran = gfx("check", "--target", "mi300a", "--", "sh", "-c", script)
+    ran = gfx("check", "--target", "mi300a,mi325x", "--", "sh", "-c", script)
     assert not unseen([*OF_AN_MI300A, "found gfx942 0x74a0 128\ngfx942\n"], ran.output), ran.output
     assert "--target=mi300a" in ran.results[0].reproduce
+    assert "does not try the Instinct MI325X" in " ".join(ran.output.split())
+    [column] = json.loads((ran.out / "support.json").read_text())["targets"]
+    assert column["asked_for"] == ["MI300A"]
 
 
 def test_rocms_own_tools_and_libraries_show_it_too(gfx, tmp_path):
@@ -66,6 +74,50 @@ def test_rocms_own_tools_and_libraries_show_it_too(gfx, tmp_path):
     ran = gfx("check", "--target", "mi300a", "--", "sh", "-c", script, prefix=stack("7.2"))
     wanted = [*OF_AN_MI300A, "found gfx942 0x74a0 128\nnative\n", "HSA System Attributes"]
     assert not unseen(wanted, ran.output), ran.output
+
+
+OWN_SUITE = """
+import pathlib, shutil, subprocess
+
+def test_it(case, gpu, tmp_path):
+    node = pathlib.Path("/sys/class/kfd/kfd/topology/nodes/1/properties").read_text()
+    name = subprocess.run("rocm_agent_enumerator", capture_output=True, text=True).stdout
+    gpu.note(details={"name": name.strip(), "is_mi300a": "simd_count 912" in node})
+    # The wrapped calls must still behave as built-ins do.
+    (tmp_path / "link").symlink_to("nowhere")
+    shutil.copy2(tmp_path / "link", tmp_path / "copy", follow_symlinks=False)
+    type("Holder", (), {"open": open})().open(__file__).close()
+    gpu.note(details={"ended": True})
+"""
+
+
+def test_a_users_suite_finds_it_and_resumes_no_other_products_answer(gfx, tmp_path):
+    (tmp_path / "own_suite.py").write_text(OWN_SUITE)
+    matrix = 'suites = "s"\n[define.suite.s]\ntests = "own_suite.py"\n'
+    matrix += 'libraries = ["hip"]\ndtypes = ["any"]'
+    ran = gfx("run", "--target", "mi300a", matrix=matrix)
+    found = {"name": "gfx942", "is_mi300a": True, "ended": True}
+    assert ran.results[0].details == found, ran.output
+    other = gfx("run", "--target", "mi300x", "--resume", ran.record.path)
+    assert other.results[0].details == found | {"is_mi300a": False}, other.output
+
+
+def test_a_stand_in_does_not_hide_rocms_compiler(tmp_path, monkeypatch):
+    (tmp_path / "hipconfig").write_text(f"#!/bin/sh\necho {tmp_path}")
+    (tmp_path / "hipconfig").chmod(0o755)
+    (tmp_path / "clang++").touch()
+    root = variables_for("gfx942")["GFXMATRIX_VIRTUAL_SYSTEM"]
+    monkeypatch.setenv("GFXMATRIX_VIRTUAL_SYSTEM", root)
+    monkeypatch.setenv("PATH", f"{root}/bin:{tmp_path}")
+    for name in "ROCM_PATH", "GFXMATRIX_COMPILER":
+        monkeypatch.delenv(name, raising=False)
+    assert find_toolchain().installed == tmp_path / "clang++"
+
+
+def test_a_planned_job_keeps_the_product(gfx):
+    ran = gfx("plan", "--target", "mi300a", "--suite", "waves")
+    [job] = json.loads(ran.output)["include"]
+    assert "mi300a" in shlex.split(job["args"])
 
 
 def test_what_a_stand_in_cannot_answer_is_a_gap():
