@@ -37,7 +37,7 @@ extern "C" __global__ void parts_of_the_active(int *out) {
   auto pair = cg::tiled_partition(odd, 2);
   out += threadIdx.x / 3 * 3;
   out[0] = odd.shfl_down(threadIdx.x, 1), out[1] = odd.ballot(threadIdx.x > 5);
-  out[2] = 10 * pair.meta_group_rank() + cg::thread_group(pair).size();
+  out[2] = 10 * pair.meta_group_rank() + pair.size() + 100 * cg::thread_group(pair).size();
 }
 
 extern "C" __global__ void second_active(int *out) {

@@ -131,34 +131,38 @@ class thread_block_tile : public tiled_group,
   }
 };
 
-// Any lanes of one wave, such as those that are active when it is made.
+// Any lanes of one wave, such as those that are active when it is made. As in ROCm 7.2, its size is
+// 0 when it is seen as a thread_group.
 class coalesced_group : public thread_group, public detail::Votes<coalesced_group> {
   unsigned meta_rank_, meta_size_;
 
  public:
   __device__ coalesced_group(detail::Key key, detail::Lanes lanes, unsigned meta_rank = 0,
                              unsigned meta_size = 1)
-      : thread_group(key, Kind::lanes, __popcll(lanes), lanes),
-        meta_rank_(meta_rank),
-        meta_size_(meta_size) {}
+      : thread_group(key, Kind::lanes, 0, lanes), meta_rank_(meta_rank), meta_size_(meta_size) {}
+  __device__ unsigned size() const { return __popcll(lanes_); }
+  __device__ unsigned num_threads() const { return size(); }
   __device__ detail::Lanes lanes() const { return lanes_; }
   __device__ unsigned meta_group_rank() const { return meta_rank_; }
   __device__ unsigned meta_group_size() const { return meta_size_; }
   template <class T> __device__ T shfl(T x, int rank) const {
-    return __shfl(x, __ffsll(detail::without_lowest(lanes_, rank % size_)) - 1);
+    return __shfl(x, __ffsll(detail::without_lowest(lanes_, rank % size())) - 1);
   }
   template <class T> __device__ T shfl_up(T x, unsigned n) const {
     return shfl(x, thread_rank() - (n <= thread_rank() ? n : 0));
   }
   template <class T> __device__ T shfl_down(T x, unsigned n) const {
-    return shfl(x, thread_rank() + (n < size_ - thread_rank() ? n : 0));
+    return shfl(x, thread_rank() + (n < size() - thread_rank() ? n : 0));
   }
 };
 
 __device__ inline grid_group this_grid() { return grid_group(detail::Key{}); }
 __device__ inline thread_block this_thread_block() { return thread_block(detail::Key{}); }
 __device__ inline coalesced_group coalesced_threads() { return {{}, __ballot(1)}; }
-__device__ inline thread_group this_thread() { return coalesced_group({}, 1ull << __lane_id()); }
+
+__device__ inline thread_group this_thread() {
+  return {{}, detail::Kind::lanes, 1, 1ull << __lane_id()};
+}
 
 __device__ inline coalesced_group tiled_partition(const coalesced_group &parent, unsigned size) {
   if (!size || size & (size - 1)) return {{}, 0};
