@@ -21,7 +21,8 @@ def read_launches(path: Path) -> list[list[Launch]]:
     """Return the launches of a record, or of each record in a results folder, newest first."""
     records = [path]
     if path.is_dir():
-        records = sorted([*path.glob("runs/*.jsonl"), *path.glob("*.jsonl")], reverse=True)
+        folder = path / "runs" if (path / "runs").is_dir() else path
+        records = sorted(folder.glob("*.jsonl"), reverse=True)
     found = [
         [
             Launch(

@@ -36,7 +36,7 @@ def read_tunings(paths: Sequence[Path], known: Collection[str]) -> Tuning:
     tuning, done = Tuning(), set()
     for path in paths:
         has_any = False
-        for file in sorted(path.rglob("*.[jJ][sS][oO][nN]")) if path.is_dir() else [path]:
+        for file in _json_files(path) if path.is_dir() else [path]:
             try:
                 configs, ignored = read_tuning(file, known)
             except NoConfigurationsError:
@@ -52,6 +52,16 @@ def read_tunings(paths: Sequence[Path], known: Collection[str]) -> Tuning:
         if not has_any:
             raise UsageError(f"{path} has no JSON file that sets one of the kernel's parameters.")
     return tuning
+
+
+def _json_files(folder: Path) -> list[Path]:
+    """Return the JSON files in or below a folder. Hidden ones belong to editors and archivers."""
+    return [
+        file
+        for file in sorted(folder.rglob("*.[jJ][sS][oO][nN]"))
+        if not file.is_dir()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
 
 
 def read_tuning(path: Path, known: Collection[str]) -> tuple[dict[str, Config], list[str]]:

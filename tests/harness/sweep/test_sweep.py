@@ -178,6 +178,9 @@ def test_folders_of_tuning_files_with_the_arguments_of_a_launch(tmp_path, sweep,
     files = {"tuning/a": [small], "tuning/deep/b": [small, large], "tuning/other": {}, "c": [small]}
     for name, content in files.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(content))
+    (tmp_path / "tuning/folder.json").mkdir()
+    for stray in "tuning/._a.json", "gfxmatrix-out/training.jsonl":
+        (tmp_path / stray).write_text("something else")
     words = ["ops.py:blocks", "--target=gfx942", "--from=gfxmatrix-out", "--configs", "tuning"]
     printed = sweep(*words, "c.json", exits=1)
     # BK follows each configuration, BN needs the real tensor, and the launch's stages are left.
