@@ -1,5 +1,6 @@
 """Random numbers on the device. The values are not a GPU's, but they repeat as a GPU's do."""
 
+import ctypes
 import struct
 import weakref
 from collections.abc import Callable
@@ -8,23 +9,25 @@ from typing import Any, Self
 import torch
 
 from .gaps import unanswered
-from .memory import CPU, CUDA
+from .memory import CPU
 
 _HostGenerator: Any = torch.Generator
 _STATE = struct.Struct("=QQ")
 _OFFSET_STEP = 4  # Philox, the GPU's generator, makes four numbers at a time
+_BEFORE_FIELDS, _FIELD_BYTES = 16, 64  # in a c10::GeneratorImpl
+_HOST_DEVICE, _GPU_DEVICE = b"\x00\xff", b"\x01\x00"  # a c10::Device is a type and an index
 _by_address: "weakref.WeakValueDictionary[int, DeviceGenerator]" = weakref.WeakValueDictionary()
 
 
 class DeviceGenerator(_HostGenerator):  # type: ignore[misc]
     """A generator whose state is a seed and an offset, which kernels with their own Philox read."""
 
-    device = CUDA
     graphsafe_get_state = graphsafe_set_state = unanswered("a generator's graph-safe state")
 
     def __init__(self) -> None:
         self._seed, self._offset = super().initial_seed(), 0
         _by_address[self._cdata] = self  # an operator gets the C++ object in a new wrapper
+        _move_to_device(self._cdata)
 
     def manual_seed(self, seed: int) -> Self:
         self._seed, self._offset = seed % 2**64, 0
@@ -68,6 +71,17 @@ class DeviceGenerator(_HostGenerator):  # type: ignore[misc]
         """Move on, and return a seed for the CPU's generator that stands for the state passed."""
         self._offset += _OFFSET_STEP
         return hash((self._seed, self._offset))
+
+
+def _move_to_device(address: int) -> None:
+    """Change the device of a C++ generator, so that operators on the host refuse it.
+
+    Only a GPU build can make one for `cuda`. The device is the first field that is not zero after
+    the table of methods and the reference counts.
+    """
+    fields = address + _BEFORE_FIELDS
+    offset = ctypes.string_at(fields, _FIELD_BYTES).index(_HOST_DEVICE)
+    ctypes.memmove(fields + offset, _GPU_DEVICE, len(_GPU_DEVICE))
 
 
 def drawing(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -256,6 +256,9 @@ def test_pass__the_device_has_a_generator_of_its_own():
     assert own.get_offset() > 0
     with pytest.raises(RuntimeError, match="generator"):
         torch.rand(4, device="cuda", generator=torch.Generator())
+    with pytest.raises(RuntimeError, match="generator"):
+        torch.rand(4, generator=own)
+    assert own.device == first.device
 
 
 def test_pass__a_graph_replays_operators_and_kernels_in_order():
