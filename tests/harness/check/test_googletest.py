@@ -83,7 +83,7 @@ def test_a_programs_own_report_tells_its_failures_from_its_skips(tmp_path, progr
 
 def test_a_slow_tear_down_is_our_limit(tmp_path, program):
     words = program, "--gtest_filter=SlowEnd.*"
-    check(tmp_path, *words, options=["--timeout=0.5"], exits=3, SLOW_END="1")
+    check(tmp_path, *words, options=["--timeout=2"], exits=3, SLOW_END="1")
     assert said(tmp_path) == {"SlowEnd.pass": "pass", "command": "too_slow"}
 
 
