@@ -5,6 +5,7 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,7 +25,7 @@ from ..virtual.journal import KernelFailure, Kind, note
 from . import driver as triton_driver
 from .launches import described
 from .nearest import nearest_fit
-from .outliers import Outliers, Snapshot, snapshot_of
+from .outliers import Outliers
 from .resources import figures
 
 _NOT_THE_USERS = (os.path.dirname(triton.__file__) + os.sep, __file__)
@@ -51,8 +52,6 @@ class _Tuning:
     candidates: int
     has_winner: bool = False
     outliers: Outliers = field(default_factory=Outliers)
-    outputs: Snapshot = field(default_factory=list)
-    """What the latest candidate left in its tensors, before any hook restored them."""
 
 
 def _starting_to_tune(prune: Any) -> Any:
@@ -73,18 +72,19 @@ def _observed(run: Any) -> Any:
         tuning, is_virtual = _tuning_now.get(), settings().virtual
         is_candidate = tuning is not None
         try:
-            if is_candidate and is_virtual:
+            watching: AbstractContextManager[None] = contextlib.nullcontext()
+            if tuning and is_virtual:
                 _reject_if_too_large(kernel, args, kwargs)
                 warmup = warmup or settings().first_fit
-            with _launchers_own_error():
+                if not warmup:
+                    watching = tuning.outliers.watching([*args, *kwargs.values()])
+            with watching, _launchers_own_error():
                 compiled = run(kernel, *args, grid=grid, warmup=warmup, **kwargs)
         except Exception as error:
             kind = Kind.REJECTED if is_candidate else Kind.KERNEL_FAILED
             note(kind, kernel.__name__, _failure(kernel, args, kwargs, error, not is_candidate))
             _note_arguments(kernel, args, kwargs)
             raise
-        if tuning and is_virtual and not warmup:
-            tuning.outputs = snapshot_of([*args, *kwargs.values()])
         # Once for each build of the kernel, which keeps this cheap and the record small.
         if compiled and not (is_candidate or "_gfxmatrix_is_noted" in vars(compiled)):
             compiled._gfxmatrix_is_noted = True
@@ -144,7 +144,7 @@ def _tuning(bench: Any) -> Any:
         is_executed = settings().virtual and timings == [EXECUTED] * 3
         tuning.has_winner |= settings().first_fit or is_executed
         if is_executed:
-            tuning.outliers.add(tuning.outputs, timings)
+            tuning.outliers.add(timings)
             if tuning.outliers.disagree:
                 note(Kind.DISAGREED, tuner.base_fn.__name__)
         return timings

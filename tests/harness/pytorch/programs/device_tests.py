@@ -4,7 +4,6 @@ import copy
 import io
 import os
 import pickle
-import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils import cpp_extension
 
 from gfxmatrix.harness.inject.candidates import EXECUTED, NOT_EXECUTED, try_candidate
+from gfxmatrix.harness.inject.pytorch import operators
 from gfxmatrix.harness.virtual.journal import VARIABLE, JournalReader, Kind, parse
 
 
@@ -186,7 +186,7 @@ def test_pass__collectives_over_gloo():
 
 def test_pass__operators_show_that_a_slow_test_is_no_hang():
     journal = JournalReader(Path(os.environ[VARIABLE]), from_end=True)
-    time.sleep(1)
+    operators._note_progress.cache_clear()  # as when a second has passed
     ones(1)
     assert Kind.PROGRESS in [event.kind for event in parse(journal.new_lines())]
 
@@ -366,8 +366,14 @@ def test_wrong_result__a_candidate_that_would_not_win_overruns():
 
 
 @triton.jit
-def put(target, VALUE: tl.constexpr):
-    tl.store(target, VALUE)
+def put(target, VALUE: tl.constexpr, COUNT: tl.constexpr = 1):
+    tl.store(target + tl.arange(0, COUNT), VALUE)
+
+
+def test_wrong_result__a_later_candidate_leaves_output_unwritten():
+    configs = [triton.Config({"COUNT": count}) for count in (2, 1)]
+    triton.autotune(configs, key=[])(put)[(1,)](result := torch.empty(2, device="cuda"), 2)
+    assert result.tolist() == [2, 2]
 
 
 @pytest.mark.parametrize(
