@@ -42,6 +42,13 @@ class Double(torch.autograd.Function):
         return doubled(gradient.contiguous())
 
 
+def test_pass__forked_process():
+    """This comes first, since no fork of a process that has used the GPU can use it."""
+    child = multiprocessing.get_context("fork").Process(target=launch)
+    child.start()
+    child.join()
+
+
 def test_pass__queries():
     import torch._dynamo  # it refuses to load if two of PyTorch's functions are one object
 
@@ -115,12 +122,6 @@ def test_pass__thread():
 
 def test_pass__child_process():
     subprocess.run([sys.executable, "-c", "import project_tests as t; t.launch()"], check=True)
-
-
-def test_pass__forked_process():
-    child = multiprocessing.get_context("fork").Process(target=launch)
-    child.start()
-    child.join()
 
 
 def test_pass__rejected_candidate():
