@@ -66,7 +66,7 @@ __attribute__((noreturn)) static void stray(Wave *w, const Op *op, u32 lane, u64
   const char *verb = is_write ? "writes" : "reads";
   Status status = is_write ? BAD_WRITE : BAD_READ;
   if (address >> 32 == UNMODELLED_APERTURE)
-    give_up(w->group->run, NOT_MODELLED, "malloc, buffered printf or a grid barrier in a kernel");
+    give_up(w->group->run, NOT_MODELLED, "malloc or buffered printf in a kernel");
   size_t after = allocations_up_to(launch, address);
   Allocation nearest = after ? launch->allocations[after - 1] : (Allocation){0};
   i64 past_end = address - (u64)nearest.base - nearest.size;
