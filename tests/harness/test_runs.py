@@ -204,7 +204,7 @@ def test_two_runs_share_a_cold_cache_and_an_output_folder_with_awkward_names(tmp
     assert [run.wait() for run in runs] == [0, 0]
     assert len(list(folder.glob("gfxmatrix-out/runs/*"))) == 2
 
-    for path in (folder / "le cache").glob("builds/*/*"):
+    for path in filter(Path.is_file, (folder / "le cache").glob("builds/*/*")):
         path.write_bytes(path.read_bytes()[:20])
     damaged = subprocess.run([*GFXMATRIX, "run", "--case", softmax], cwd=folder, env=env)
     assert damaged.returncode == 0
