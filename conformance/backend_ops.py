@@ -16,4 +16,6 @@ def test(operator: str) -> None:
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == 0, done.stdout
     if re.search(r"\b0/0 tests passed", done.stdout):
+        # The program says the same, and exits 0, of a name that matches none of its cases.
+        assert "not supported [CPU]" in done.stdout, done.stdout
         pytest.skip("the CPU back end, which is the reference, lacks this operator")
