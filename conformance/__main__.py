@@ -1,6 +1,5 @@
 """`python -m conformance`."""
 
-import os
 import random
 import shutil
 import sys
@@ -11,6 +10,7 @@ import click
 
 from conformance.suites import SUITES, Suite
 from conformance.tally import Tally, tally
+from gfxmatrix.harness.common.forks import cores
 from gfxmatrix.matrix.record import read_record
 
 _COLUMNS = (
@@ -52,7 +52,7 @@ def main(
         raise click.UsageError("None of these suites is run on these targets.")
     click.echo(f"| {' | '.join(_COLUMNS)} |\n{'| --- ' * len(_COLUMNS)}|")
     tallies = []
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         samples = pool.map(lambda pair: _run_sample(*pair, tests, seed, out), chosen)
         for (suite, target), (total, counts) in zip(chosen, samples, strict=True):
             click.echo(_row(suite, target, total, counts))
