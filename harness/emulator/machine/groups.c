@@ -4,6 +4,7 @@
 enum {
   TURN_WORK = 1 << 14,  // a wave that has not met a barrier by then may be waiting for another
   POLLING_READS = 64,
+  ARGUMENT_READS = 16,  // each further wave repeats about so many of the first one's, at most
   STALLED_WORK = 1 << 22,
   SPARE_WAVES = 64,
   MOST_ATOMICS = 1 << 24,
@@ -130,6 +131,11 @@ void note_atomic(Wave *w, bool changed_memory) {
   run->atomics[run->atomic_count++] = (Ticket){w->group->ordinal, w->index};
 }
 
+// How often a workgroup may repeat a read before we take it to be waiting for another.
+static u32 most_repeated_reads(const Group *group) {
+  return POLLING_READS + ARGUMENT_READS * (group->wave_count - 1);
+}
+
 // a: one less than the number of waves that meet here, from all over the grid
 OPERATION(grid_barrier) {
   Run *run = w->group->run;
@@ -138,7 +144,7 @@ OPERATION(grid_barrier) {
     if (run->at_grid_barrier++ == w->file[op->a]) run->at_grid_barrier = 0, run->grid_barriers++;
   }
   if (w->grid_barrier <= run->grid_barriers) return w->grid_barrier = 0, op + 1;
-  w->group->repeated_reads = POLLING_READS + 1;  // so that other workgroups get their turns
+  w->group->repeated_reads = most_repeated_reads(w->group) + 1;  // so that others get their turns
   w->resume = op;
   return NULL;
 }
@@ -205,7 +211,8 @@ bool run_group(Group *group) {
     if (progress == AWAITS_OTHER_GROUP) return false;
     check_work_of_trial(group->run);
     u64 since = began > group->useful_work ? began : group->useful_work;
-    group->is_waiting = group->repeated_reads > POLLING_READS || group->work - since > STALLED_WORK;
+    group->is_waiting =
+        group->repeated_reads > most_repeated_reads(group) || group->work - since > STALLED_WORK;
     if (group->is_waiting) return group->repeated_reads = 0, false;
     if (group->made_atomic && (progress == REACHED_BARRIER || group->wave_count == 1))
       return group->made_atomic = false;
