@@ -17,7 +17,7 @@ def try_candidate(launch: Callable[[], object], shares: int = 1) -> float:
     """Launch a candidate once, with one of so many shares of the work limit. Return its time.
 
     A fault counts as any kernel's does. A candidate that is not executed leaves memory as it was,
-    so it takes nothing from the evidence of the test, and is only noted.
+    so it is no excuse for a later failure.
     """
     changes = {}
     if limit := os.environ.get(_WORK_LIMIT):

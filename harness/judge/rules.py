@@ -19,6 +19,7 @@ from ..common.messages import Ending, Fields, not_run
 from ..virtual.journal import LAUNCHES, UNEXECUTED, Event, Kind, Refusal
 from .account import fatal_kernel, needs, own_account, own_error
 from .observation import End, Observation, Where
+from .stand_in import lacking_part
 from .statuses import library_statuses
 from .symbols import demangled
 
@@ -38,22 +39,9 @@ _MISTAKES = (
     *("AttributeError", "TypeError", "FileNotFoundError"),
 )
 """Errors in a program's text or files. No wrong number and no failed HIP call raises these."""
-# The dynamic loader and PyTorch have only words to say that the virtual device lacks something.
+# The dynamic loader has only words to say that the virtual device lacks something.
 _MISSING_CALL = re.compile(r"(?:undefined symbol:|failed to dlsym)\W*(_*hip[A-Z]\w+|hsa_\w+)")
-_BEYOND_THE_STAND_IN = re.compile(
-    r"not compiled with CUDA|without ATen_cuda library|dummy base class|no NVIDIA driver"
-    r"|(?<!_cuda. )not implemented for '|from the '\w*CUDA' backend|DispatchStub: missing kernel"
-    r"|Could not run 'aten::[\w.]+' with arguments from the 'CPU' backend"
-    r"|module 'torch._C' has no attribute '_\w+|'DeviceProperties' object has no attribute"
-    r"|CUDA driver version is insufficient|no CUDA-capable device|only supported with GPUs"
-    r"|cannot import name '\w+' from 'torch._C'"
-    r"|No viable backend for scaled_dot_product_attention|not implemented on the CPU"
-    r"|MKL FFT doesn't support tensors of type"
-    # RCCL, and what a C++ extension needs of a ROCm build.
-    r"|doesn't have NCCL built in|cannot find -l(c10|torch)_hip|lib(c10|torch)_hip\.so: cannot open"
-    r"|(c10|ATen)/hip/[\w/]+\.(h|cuh)('? file not found|: No such file)"
-    r"|cuda_cmake_macros\.h|(CUDA|ROCM)_HOME environment variable is not set"
-)
+_MAY_BE_HIDDEN = "On a GPU this may go unnoticed, since PyTorch carves tensors from larger blocks"
 
 
 def judge(seen: Observation) -> Ending:
@@ -69,7 +57,7 @@ def judge(seen: Observation) -> Ending:
 
 def _outcome(seen: Observation) -> Ending:
     if fault := _first(seen.events, Kind.FAULT):
-        return _of_fault(fault)
+        return _of_fault(fault, has_tensors=bool(_first(seen.events, Kind.STAND_IN)))
     own = own_account(seen)
     if own.outcome in UNANSWERED or seen.end is End.BROKEN:
         return own
@@ -109,8 +97,8 @@ def _of_success(seen: Observation, own: Ending) -> Ending:
     if seen.where is not Where.COMPILER and not any(one.kind in LAUNCHES for one in seen.events):
         is_taken = any(one.kind is Kind.GEMM and one.name for one in seen.events)  # by a library
         return own if is_taken else not_run(Cause.GPU_UNUSED, "it launched no kernel")
-    if recorded := _first(seen.events, *UNEXECUTED):
-        return own.with_fields({"our_limit": _limit_of(recorded)})
+    if unchecked := _first(seen.events, *UNEXECUTED) or _first(seen.events, Kind.UNDECIDED):
+        return own.with_fields({"our_limit": _limit_of(unchecked)})
     return own
 
 
@@ -119,8 +107,7 @@ def _limit_behind_failure(seen: Observation, outcome: Outcome) -> OurLimit | Non
     if seen.where is not Where.VIRTUAL or fatal_kernel(seen):
         return None
     stand_in = _first(seen.events, Kind.STAND_IN)
-    if stand_in and (beyond := _BEYOND_THE_STAND_IN.search(seen.said)):
-        what = f"a part of PyTorch that needs a real GPU ({beyond[0].strip(chr(39))})"
+    if stand_in and (what := lacking_part(seen)):
         return OurLimit(Cause.NOT_MODELLED, f"not modelled: {what}")
     if stand_in and stand_in.detail and outcome in _VAGUE:
         return OurLimit(
@@ -147,15 +134,19 @@ def _limit_of(event: Event) -> OurLimit:
     cause = Cause(event.reason) if event.reason in OUR_LIMITS else Cause.UNKNOWN
     if event.kind in UNEXECUTED:
         detail = f"not executed: {event.detail or cause} (in {_short(event.name)})"
+    elif event.kind is Kind.UNDECIDED:
+        detail = f"a GPU may choose any autotune candidate of {_short(event.name)}: {event.detail}"
     else:
         detail = "not modelled: " + ": ".join(filter(None, [event.name, event.detail]))
     return OurLimit(cause, demangled(detail)[:_MOST_MESSAGE])
 
 
-def _of_fault(event: Event) -> Ending:
+def _of_fault(event: Event, has_tensors: bool) -> Ending:
     fault = Fault(event.reason) if event.reason in list(Fault) else Fault.OTHER
     is_named = event.name[:_MOST_NAME] in event.detail
     message = event.detail if is_named else f"{_short(event.name)}: {event.detail}"
+    if has_tensors and fault in _OUT_OF_BOUNDS:
+        message = f"{message}. {_MAY_BE_HIDDEN}"
     fields = Fields(fault=fault, kernel=event.name)
     fields["wrong"] = "out_of_bounds" if fault in _OUT_OF_BOUNDS else "inaccurate"
     return Ending(Outcome.WRONG_RESULT, message, fields)
@@ -202,7 +193,8 @@ def _evidence(seen: Observation, outcome: Outcome) -> Evidence:
     if outcome in (*WORKING, Outcome.WRONG_RESULT):
         only_gemms = Kind.GEMM in kinds and not kinds & LAUNCHES  # their numbers are the CPU's
         is_unexecuted = only_gemms or kinds.intersection(UNEXECUTED)
-        return Evidence.DISPATCHED if is_unexecuted else Evidence.EMULATED
+        is_undecided = outcome in WORKING and Kind.UNDECIDED in kinds
+        return Evidence.DISPATCHED if is_unexecuted or is_undecided else Evidence.EMULATED
     if outcome is Outcome.NOT_IMPLEMENTED and fatal_kernel(seen):
         return Evidence.COMPILED
     if seen.origin is not Evidence.NONE:

@@ -5,7 +5,6 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,14 +17,14 @@ from triton.runtime.jit import JITFunction
 from gfxmatrix.matrix.errors import UsageError
 
 from ..common.redaction import printable
-from ..inject.candidates import EXECUTED, try_candidate
+from ..inject.candidates import EXECUTED, OUTLIER, try_candidate
+from ..inject.outliers import Outliers
 from ..inject.protocol import settings
 from ..inject.site.sitecustomize import place
-from ..virtual.journal import KernelFailure, Kind, note
+from ..virtual.journal import KernelFailure, Kind, append, note
 from . import driver as triton_driver
 from .launches import described
 from .nearest import nearest_fit
-from .outliers import Outliers
 from .resources import figures
 
 _NOT_THE_USERS = (os.path.dirname(triton.__file__) + os.sep, __file__)
@@ -50,15 +49,18 @@ class _Tuning:
     """How far an autotuner has come with its candidates for one key."""
 
     candidates: int
+    outliers: Outliers
     has_winner: bool = False
-    outliers: Outliers = field(default_factory=Outliers)
+    executed: dict[Any, list[float]] = field(default_factory=dict)
+    """The timings that the autotuner holds, by configuration."""
+    tried: int = 0
 
 
 def _starting_to_tune(prune: Any) -> Any:
     @functools.wraps(prune)
     def prune_configs(tuner: Any, kwargs: Any) -> Any:
         configs = list(prune(tuner, kwargs))
-        tuner._gfxmatrix_tuning = _Tuning(len(configs))
+        tuner._gfxmatrix_tuning = _Tuning(len(configs), Outliers(tuner.base_fn.__name__))
         if settings().first_fit:  # with few warps, a block can take minutes to compile
             configs.sort(key=lambda config: -config.num_warps)
         return configs
@@ -72,19 +74,18 @@ def _observed(run: Any) -> Any:
         tuning, is_virtual = _tuning_now.get(), settings().virtual
         is_candidate = tuning is not None
         try:
-            watching: AbstractContextManager[None] = contextlib.nullcontext()
             if tuning and is_virtual:
                 _reject_if_too_large(kernel, args, kwargs)
                 warmup = warmup or settings().first_fit
-                if not warmup:
-                    watching = tuning.outliers.watching([*args, *kwargs.values()])
-            with watching, _launchers_own_error():
+            with _launchers_own_error():
                 compiled = run(kernel, *args, grid=grid, warmup=warmup, **kwargs)
         except Exception as error:
             kind = Kind.REJECTED if is_candidate else Kind.KERNEL_FAILED
             note(kind, kernel.__name__, _failure(kernel, args, kwargs, error, not is_candidate))
             _note_arguments(kernel, args, kwargs)
             raise
+        if compiled and is_virtual and not warmup:
+            _follow_doubts(compiled, tuning)
         # Once for each build of the kernel, which keeps this cheap and the record small.
         if compiled and not (is_candidate or "_gfxmatrix_is_noted" in vars(compiled)):
             compiled._gfxmatrix_is_noted = True
@@ -94,6 +95,17 @@ def _observed(run: Any) -> Any:
         return compiled
 
     return observed_run
+
+
+def _follow_doubts(compiled: Any, tuning: _Tuning | None) -> None:
+    """Note the doubts about a tuning at each launch of its winner, in later tests too."""
+    doubts = vars(compiled).get("_gfxmatrix_doubts", {})
+    if tuning:
+        tuning.outliers.keep_outputs()
+        compiled._gfxmatrix_doubts = doubts or tuning.outliers.doubts
+    else:
+        for doubt in doubts.values():
+            append(doubt)
 
 
 def _note_arguments(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -124,32 +136,46 @@ def _tuning(bench: Any) -> Any:
 
     @functools.wraps(bench)
     def bench_candidate(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        name, config = tuner.base_fn.__name__, kwargs.get("config")
         # A subclass may choose its candidates in a way of its own.
-        tuning = getattr(tuner, "_gfxmatrix_tuning", None) or _Tuning(len(tuner.configs))
+        tuning = vars(tuner).get("_gfxmatrix_tuning") or _Tuning(len(tuner.configs), Outliers(name))
+        tuning.tried += 1
+        # Its copies of memory go with the last candidate.
+        tuner._gfxmatrix_tuning = tuning if tuning.tried < tuning.candidates else None
         if settings().first_fit and tuning.has_winner:
-            note(Kind.UNTRIED, tuner.base_fn.__name__)
+            note(Kind.UNTRIED, name)
             return _DOES_NOT_FIT
         if settings().virtual:
-            # The first may take the whole work limit, and the others share it once more.
-            shares = tuning.candidates if tuning.has_winner else 1
-            tuner.do_bench = lambda launch, quantiles: [try_candidate(launch, shares)] * 3
+            tuner.do_bench = functools.partial(_time, tuning, config, [*args, *kwargs.values()])
         token = _tuning_now.set(tuning)
         try:
             timings = bench(tuner, *args, **kwargs)
         finally:
             _tuning_now.reset(token)
+            if settings().virtual:
+                del tuner.do_bench  # it holds the arguments
+            tuning.outliers.leave_winners_writes()
         if timings == _DOES_NOT_FIT:
             return timings
-        note(Kind.CANDIDATE, tuner.base_fn.__name__)
-        is_executed = settings().virtual and timings == [EXECUTED] * 3
-        tuning.has_winner |= settings().first_fit or is_executed
-        if is_executed:
-            tuning.outliers.add(timings)
-            if tuning.outliers.disagree:
-                note(Kind.DISAGREED, tuner.base_fn.__name__)
+        note(Kind.CANDIDATE, name)
+        if settings().virtual and timings == [EXECUTED] * 3:
+            tuning.executed[config] = timings
+            for one, held in tuning.executed.items():
+                held[:] = [OUTLIER if one is tuning.outliers.winner else EXECUTED] * 3
+        tuning.has_winner = settings().first_fit or bool(tuning.executed)
         return timings
 
     return bench_candidate
+
+
+def _time(tuning: _Tuning, config: Any, arguments: list[Any], launch: Any, **_: Any) -> list[float]:
+    """Stand in for the autotuner's timer, which gives three quantiles."""
+    # The first may take the whole work limit, and the others share it once more.
+    time = functools.partial(try_candidate, launch, tuning.candidates if tuning.has_winner else 1)
+    if settings().first_fit:
+        return [time()] * 3
+    tuning.outliers.watch(arguments)
+    return [tuning.outliers.attempt(config, time)] * 3
 
 
 def _failure(

@@ -46,6 +46,8 @@ class Kind(StrEnum):
     """The package `name` was imported. `detail` is its version."""
     STAND_IN = auto()
     """PyTorch's `cuda` device is our stand-in. `detail` is its version, if that is untested."""
+    ABSENT = auto()
+    """A program looked for `name` in `torch._C`, where only a GPU build has it."""
     KERNEL_FAILED = auto()
     """Triton raised an error. `detail` is a KernelFailure."""
     REJECTED = auto()
@@ -54,8 +56,8 @@ class Kind(StrEnum):
     """An autotuner's candidate fits."""
     UNTRIED = auto()
     """An autotuner's candidate was not executed."""
-    DISAGREED = auto()
-    """An autotuner's candidates gave different outputs."""
+    UNDECIDED = auto()
+    """An autotuner's winner does not vouch for its other candidates. `reason` is a Cause."""
     ARGUMENTS = auto()
     """Triton built a kernel anew for these arguments. `detail` has the text of each."""
     GEMM = auto()

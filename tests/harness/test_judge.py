@@ -27,6 +27,8 @@ EVENTS = {
     "gap": Event(Kind.GAP, "hipGraphLaunch", reason="not_modelled"),
     "no_memory": Event(Kind.GAP, "an allocation", reason="host_memory"),
     "damaged": parse(b"{half\n")[0],
+    "absent": Event(Kind.ABSENT, "_cuda_odd"),
+    "undecided": Event(Kind.UNDECIDED, "k", "they differ", "not_modelled"),
     "stand_in": Event(Kind.STAND_IN, "torch"),
     "too_wide": Event(
         Kind.KERNEL_FAILED,
@@ -53,7 +55,9 @@ ENDS = {
     "raises": raised("ValueError", "nan"),
     "too_wide": raised("OutOf", TOO_WIDE),
     "in_compiler": raised("RuntimeError", "odd", origin=Evidence.COMPILED),
-    "needs_graphs": raised("RuntimeError", "Tried to instantiate dummy base class CUDAGraph"),
+    "needs_native": raised("RuntimeError", "Cannot query MIOpen without ATen_cuda library"),
+    "says_so": raised("AssertionError", "without ATen_cuda library"),
+    "lacks_binding": raised("AttributeError", "no attribute '_cuda_odd'"),
     "lacks_symbol": raised("AttributeError", "lib.so: undefined symbol: hipOddCall"),
     "no_device": raised("RuntimeError", "No HIP GPUs are available"),
     "fixture": {"end": End.BROKEN, "exception": "AssertionError"},
@@ -98,8 +102,14 @@ virtual  raises       large              failed_at_limit  none
 virtual  raises       recorded,fault     failed_at_limit  none
 virtual  too_wide     recorded,too_wide  out_of_resources compiled
 virtual  in_compiler  gap                compile_error    compiled
-virtual  needs_graphs stand_in           failed_at_limit  none
-virtual  needs_graphs -                  failed           none
+virtual  needs_native stand_in           failed_at_limit  none
+virtual  needs_native -                  failed           none
+virtual  says_so      stand_in           failed           none
+virtual  lacks_binding stand_in,absent   failed_at_limit  none
+virtual  lacks_binding stand_in          failed           none
+virtual  raises       stand_in,absent    failed           none
+virtual  returns      executed,undecided pass             dispatched
+virtual  asserts      executed,undecided wrong_result     emulated
 virtual  lacks_symbol -                  failed_at_limit  none
 virtual  fixture      recorded           failed           none
 virtual  exits        recorded           failed_at_limit  none

@@ -31,10 +31,12 @@ def _install_stand_in() -> None:
     is_tested = version.startswith(_TESTED_VERSIONS)
     note(Kind.STAND_IN, "torch", "" if is_tested else version)
 
-    from . import backend, cuda_module, generators, memory, operators
+    from . import absent, backend, collectives, cuda_module, generators, memory, operators
 
     backend.install()
     cuda_module.install()
     generators.install()
     memory.support_storages()
     operators.install()
+    collectives.support_nccl()
+    absent.install()

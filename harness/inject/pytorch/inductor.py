@@ -15,6 +15,7 @@ from ...virtual.journal import Kind, note
 from ..candidates import EXECUTED, NOT_EXECUTED, try_candidate
 from ..protocol import settings
 from ..site.sitecustomize import after_import
+from . import inductor_candidates
 from .gaps import note_gap
 
 _SHARES = 16  # of the work limit, for each candidate. Inductor does not say how many will follow
@@ -23,6 +24,8 @@ _SHARES = 16  # of the work limit, for each candidate. Inductor does not say how
 def install(is_stand_in: bool) -> None:
     _use_a_new_cache()
     after_import("torch._inductor.runtime.benchmarking", _replace_timing)
+    if not settings().first_fit:
+        inductor_candidates.install()
     if is_stand_in:
         # This launcher is C++ that only a GPU build has. Triton's own serves as well.
         os.environ["TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER"] = "0"

@@ -24,6 +24,7 @@ from . import (
     refusals,
     sparse,
 )
+from .gaps import note_gap
 
 _Key = torch._C.DispatchKey
 _HOST_AUTOCAST = torch._C.DispatchKeySet(_Key.AutocastCPU)
@@ -49,8 +50,8 @@ _NUMBERS = (bool, int, float, complex)
 class Operator:
     """The `cuda` kernel of one operator."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, key: str = "CUDA") -> None:
+        self.name, self.key = name, key
         self.base = name.partition(".")[0]
 
     # A program uses few of the operators, so nothing is looked up before the first call.
@@ -84,7 +85,7 @@ class Operator:
 
     @cached_property
     def check(self) -> refusals.Check | None:
-        return refusals.check_of(self.base)
+        return refusals.check_of(self.name, self.key)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         values = dict(zip(self.arguments, args, strict=False)) | kwargs
@@ -109,6 +110,9 @@ class Operator:
     def run(self, values: dict[str, Any]) -> Any:
         try:
             return _Call(self, values).run()
+        except NotImplementedError as error:  # by the CPU's kernel. A GPU's may have it
+            note_gap(f"aten::{self.name} as a GPU has it", str(error).partition("\n")[0])
+            raise
         except RuntimeError as error:
             if "not resizable" not in str(error) or not self.written:
                 raise
@@ -240,7 +244,9 @@ def install() -> None:
     _register("aten", "AutogradCUDA", above_autograd)
     for host_key, key in sparse.KEYS.items():
         names = _registered("aten", host_key, key)
-        kernels = {name: sparse.shared_kernel(name, host_key) or Operator(name) for name in names}
+        kernels = {
+            name: sparse.shared_kernel(name, host_key) or Operator(name, key) for name in names
+        }
         _register("aten", key, kernels)
     names = _registered("c10d", "CUDA")
     _register("c10d", "CUDA", {name: collectives.kernel(name) for name in names})

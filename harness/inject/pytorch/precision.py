@@ -75,6 +75,7 @@ def in_fp32(operator: Any, values: dict[str, Any]) -> Any:
     if not narrow or is_mixed or values.get("dtype") not in (None, narrow):
         return operator._op(**values)
     wide = {key: widened(value) for key, value in values.items()}
+    wide |= _widened_together(operator, tensors)
     if wide.get("half_to_float"):
         narrow, wide["half_to_float"] = _FP32, False
     result = operator._op(**wide)
@@ -96,6 +97,28 @@ def in_fp32(operator: Any, values: dict[str, Any]) -> Any:
     if isinstance(result, tuple):
         return tuple(rounded(index, one) for index, one in enumerate(result))
     return rounded(0, result)
+
+
+def _widened_together(operator: Any, tensors: dict[str, Any]) -> dict[str, Any]:
+    """Widen the operands that share an output's memory as one, so that they still overlap.
+
+    The operator then refuses the overlaps that it would refuse on any device.
+    """
+    wide = {}
+    for argument in operator._schema.arguments:
+        out = tensors.get(argument.name) if argument.alias_info else None
+        if out is None or out.dtype not in NARROW or not out.numel():
+            continue
+        sharing = {
+            name: one
+            for name, one in tensors.items()
+            if one.dtype == out.dtype and torch._C._is_alias_of(one, out)
+        }
+        if len(sharing) > 1:
+            whole = out.new_empty(0).set_(out.untyped_storage()).float()
+            for name, one in sharing.items():
+                wide[name] = whole.as_strided(one.shape, one.stride(), one.storage_offset())
+    return wide
 
 
 def store(result: Any, out: Any) -> Any:

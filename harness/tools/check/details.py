@@ -16,7 +16,7 @@ _MOST_STATUSES = 10
 _NOT_CHECKED = {
     Kind.RECORDED: "These kernels were launched but not executed",
     Kind.CANDIDATE: "Autotuning kept the numbers of one candidate, and a GPU may choose another",
-    Kind.DISAGREED: "Autotune candidates gave different outputs, and only one's were checked",
+    Kind.UNDECIDED: "Autotune candidates were not seen to agree, and only one's numbers count",
     Kind.UNTRIED: "Some autotune candidates were not executed",
 }
 _STAND_IN = "PyTorch's own operators ran on the CPU"

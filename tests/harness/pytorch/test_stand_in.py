@@ -29,10 +29,11 @@ def named(folder, name):
 @pytest.mark.parametrize("name", TESTS)
 def test_each_test_gets_its_outcome(folder, name):
     for result in named(folder, name):
-        told = result.message + result.native
-        assert (result.cause or result.outcome) == name.partition("__")[0], told
+        told, wanted = result.message + result.native, name.partition("__")[0]
+        assert (result.cause or result.outcome) == wanted.replace("undecided", "pass"), told
         if result.outcome is Outcome.PASS:
-            assert result.evidence == "emulated"
+            evidence = "dispatched" if wanted == "undecided" else "emulated"
+            assert result.evidence == evidence, result.our_limit
 
 
 @pytest.mark.parametrize(
@@ -44,9 +45,13 @@ def test_a_case_without_an_answer_names_its_operator(folder, name, operator):
 
 
 def test_candidates_that_disagree_are_named(folder):
-    results = named(folder, "pass__the_candidate_that_disagrees")
-    named_them = ["different outputs" in str(one.details["not_checked"]) for one in results]
-    assert named_them == [True, True, True, False]
+    limit = named(folder, "undecided__the_candidate_that_disagrees")[0].our_limit
+    assert "candidate of put: they gave different outputs" in limit.detail
+
+
+def test_an_overrun_of_a_tensor_says_why_a_gpu_may_hide_it(folder):
+    message = named(folder, "wrong_result__a_candidate_that_would_not_win")[0].message
+    assert re.search("outside an allocation of 8 bytes.*from larger blocks", message)
 
 
 def test_inductors_kernels_are_executed(folder):

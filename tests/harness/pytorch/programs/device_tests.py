@@ -1,4 +1,7 @@
-"""PyTorch programs for gfx942, without ROCm. Each name starts with the outcome or cause it gets."""
+"""PyTorch programs for gfx942, without ROCm. Each name starts with the outcome or cause it gets.
+
+`undecided` is a pass that is only `dispatched`, since autotune candidates were not seen to agree.
+"""
 
 import copy
 import io
@@ -15,7 +18,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils import cpp_extension
 
 from gfxmatrix.harness.inject.candidates import EXECUTED, NOT_EXECUTED, try_candidate
-from gfxmatrix.harness.inject.pytorch import operators
+from gfxmatrix.harness.inject.pytorch import absent, operators
 from gfxmatrix.harness.virtual.journal import VARIABLE, JournalReader, Kind, parse
 
 
@@ -108,6 +111,35 @@ def test_pass__what_only_the_cpu_takes_is_refused():
     assert functional.batch_norm(half, None, None, ones(2), training=True).dtype == torch.half
 
 
+def test_pass__operators_that_only_the_cpu_has_are_refused():
+    aten, query = torch.ops.aten, ones(1, 1, 2, 8)
+    refused = [
+        lambda: aten._scaled_dot_product_flash_attention_for_cpu(query, query, query),
+        lambda: aten._add_relu(query, query),
+        lambda: torch.histogram(query),
+        lambda: aten._upsample_lanczos2d_aa(query, [4, 4], False),
+    ]
+    for call in refused:
+        with pytest.raises(NotImplementedError, match="from the 'CUDA' backend"):
+            call()
+    assert functional.pixel_shuffle(ones(1, 4, 1, 1), 2).shape == (1, 1, 2, 2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["fp32", "bf16"])
+def test_pass__overlapping_operands_are_refused(dtype):
+    values = ones(4, dtype=dtype) * 4
+    refused = [
+        lambda: values[1:].add_(values[:3], alpha=2),
+        lambda: torch.rsqrt(values[:3], out=values[1:]),
+        lambda: values.index_put_([ones(2).long()], values[:2], accumulate=True),
+    ]
+    for call in refused:
+        with pytest.raises(RuntimeError, match="single memory location"):
+            call()
+    torch.rsqrt(values[:2], out=values[2:])
+    assert values.add_(values, alpha=2).tolist() == [12, 12, 1.5, 1.5]
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_pass__a_fork_cannot_use_the_gpu():
     def loaded(make):
@@ -191,9 +223,77 @@ def test_pass__operators_show_that_a_slow_test_is_no_hang():
     assert Kind.PROGRESS in [event.kind for event in parse(journal.new_lines())]
 
 
-def test_failed_at_limit__rccl():
+@pytest.fixture
+def nccl():
+    distributed = torch.distributed
+    distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
+    yield distributed
+    distributed.destroy_process_group()
+
+
+def test_pass__an_nccl_group_of_one_rank(nccl):
+    nccl.all_reduce(values := ones(2) * 3, nccl.ReduceOp.AVG)
+    nccl.all_gather_single(gathered := ones(2), values)
+    nccl.barrier()
+    layer = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1).cuda(), [0])
+    layer(gathered).sum().backward()
+    assert (nccl.get_backend(), layer.module.weight.grad.tolist()) == ("nccl", [[3, 3]])
+    with pytest.raises(RuntimeError, match="device type cpu"):
+        nccl.all_reduce(torch.ones(1))
+
+
+def test_not_modelled__what_rccl_may_refuse(nccl):
+    nccl.all_reduce(ones(2).int(), nccl.ReduceOp.BOR)
+
+
+def test_failed_at_limit__rccl_between_ranks():
     store = torch.distributed.HashStore()
-    torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
+    torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=2)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: torch.batch_norm_stats(ones(2, 2), 1e-5),
+        lambda: ones(2, 2).bool().trace(),
+        lambda: torch.fft.fft(ones(4).half()),
+        lambda: torch.linalg.lu(ones(2, 2), pivot=False),
+        lambda: torch.quantize_per_tensor(ones(2), 1, 0, torch.qint8),
+        lambda: torch.cuda.MemPool(),
+        lambda: torch.cuda.memory_snapshot(),
+        lambda: torch.backends.cuda.cufft_plan_cache.size,
+    ],
+    ids=["operator", "datatype", "fft", "lu", "quantized", "class", "binding", "hook"],
+)
+def test_failed_at_limit__what_only_a_gpu_build_has(call):
+    call()
+
+
+def test_not_modelled__a_limit_that_the_program_catches():
+    with pytest.raises(NotImplementedError):
+        ones(2, 2).bool().trace()
+
+
+def test_wrong_result__a_probe_or_a_message_is_no_excuse():
+    assert not hasattr(torch._C, "_cuda_memorySnapshot")
+    raise AssertionError("'_cuda_memorySnapshot' not implemented for 'Half': no NVIDIA driver")
+
+
+def test_failed__a_binding_that_no_build_has():
+    torch._C._no_such_function()
+
+
+def test_failed__an_operator_of_ones_own_lacks_a_gpu_kernel():
+    torch.library.define("only::host", "(Tensor x) -> Tensor")
+    torch.library.register_kernel("only::host", "cpu", lambda x: x + 1)
+    torch.ops.only.host(ones(1))
+
+
+def test_pass__the_device_has_every_declared_property():
+    declared = absent._stub().partition("class _CudaDeviceProperties:")[2].partition("\n\n")[0]
+    names = {line.split(":")[0].strip() for line in declared.strip().splitlines()}
+    assert "warp_size" in names
+    assert names <= vars(torch.cuda.get_device_properties(0)).keys()
 
 
 def test_failed_at_limit__a_cpp_extension():
@@ -349,9 +449,13 @@ def tune(values, *counts, **options):
     return values.tolist()
 
 
-def test_pass__each_candidate_runs():
-    assert tune(ones(4), 1, 2, 4) == [5, 3, 2, 2]
-    assert tune(ones(4), 1, 2, 4, restore_value=["target"]) == [2, 1, 1, 1]
+def test_pass__a_kernel_that_adds_needs_its_output_restored():
+    configs = [triton.Config({}, num_warps=count) for count in (1, 2)]
+    for options, total in ({}, 3), ({"restore_value": ["target"]}, 2):
+        triton.autotune(configs, key=[], **options)(add)[(1,)](values := ones(1), 1)
+        assert values.item() == total
+    triton.autotune(configs, key=[], reset_to_zero=["target"])(add)[(1,)](values, 1)
+    assert values.item() == 1
 
 
 def test_pass__a_candidate_over_its_share_of_the_work_is_left_out():
@@ -370,20 +474,52 @@ def put(target, VALUE: tl.constexpr, COUNT: tl.constexpr = 1):
     tl.store(target + tl.arange(0, COUNT), VALUE)
 
 
-def test_wrong_result__a_later_candidate_leaves_output_unwritten():
+@pytest.mark.parametrize("make", [torch.empty, torch.zeros], ids=["empty", "zeros"])
+def test_wrong_result__a_later_candidate_leaves_output_unwritten(make):
     configs = [triton.Config({"COUNT": count}) for count in (2, 1)]
-    triton.autotune(configs, key=[])(put)[(1,)](result := torch.empty(2, device="cuda"), 2)
+    triton.autotune(configs, key=[])(put)[(1,)](result := make(2, device="cuda"), 2)
     assert result.tolist() == [2, 2]
 
 
-@pytest.mark.parametrize(
-    ("values", "winner"), [((2, 2, 3), 3), ((3, 2, 2), 3), ((2, 3, 2), 3), ((200, 200, 201), 200)]
-)
-def test_pass__the_candidate_that_disagrees_wins(values, winner):
+def putting(*values):
+    """Return an autotuned kernel of its own, whose candidates each store one of the values."""
     # Configurations that are equal would be one candidate.
     configs = [triton.Config({"VALUE": one}, pre_hook=lambda _: None) for one in values]
-    triton.autotune(configs, key=[], restore_value=["target"])(put)[(1,)](result := ones(1))
+    return triton.autotune(configs, key=[], restore_value=["target"])(triton.jit(put.fn))
+
+
+@pytest.mark.parametrize(
+    ("values", "winner"),
+    [((2, 2, 3), 3), ((3, 2, 2), 3), ((2, 3, 2), 3), ((200, 200, 201), 201), ((2, 3), 2)],
+)
+def test_undecided__the_candidate_that_disagrees_wins(values, winner):
+    putting(*values)[(1,)](result := ones(1))
     assert result.item() == winner
+
+
+def test_pass__candidates_may_differ_by_rounding():
+    putting(200, 201)[(1,)](result := ones(1, dtype=torch.bfloat16))
+    assert result.item() == 200
+
+
+@pytest.fixture(scope="module")
+def tuned_once():
+    return putting(2, 3)
+
+
+@pytest.mark.parametrize("call", ["tuning", "cached"])
+def test_undecided__a_doubt_outlasts_its_test(tuned_once, call):
+    tuned_once[(1,)](ones(1))
+
+
+def test_undecided__outputs_that_are_not_arguments():
+    @triton.autotune([triton.Config({}, num_warps=count) for count in (1, 2)], key=[])
+    @triton.jit
+    def through(table):
+        tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 5.0)
+
+    through[(1,)](torch.tensor([(result := ones(1)).data_ptr()], device="cuda"))
+    assert result.item() == 5
 
 
 # torch.compile.
@@ -395,6 +531,36 @@ def test_not_modelled__a_compile_that_falls_back():
 
     with torch._dynamo.config.patch(suppress_errors=True):
         assert torch.compile(lambda values: values + 1, backend=broken)(ones(1)) == 2
+
+
+def test_undecided__the_compiled_candidate_that_disagrees_wins():
+    # Inductor keeps one of the configurations that are equal.
+    options = [(2, 1), (2, 2), (3, 1)]
+    configs = [triton.Config({"VALUE": one, "COUNT": 1}, num_warps=warps) for one, warps in options]
+    kernel = triton.autotune(configs, key=[])(put)
+
+    @torch.compile(fullgraph=True)
+    def function(values):
+        kernel[(1,)](values)
+
+    function(result := ones(1))
+    assert result.item() == 3
+
+
+def test_undecided__the_template_that_disagrees_wins():
+    from torch._inductor import select_algorithm
+
+    class Choice:
+        def __init__(self, value):
+            self.value = value
+
+        def benchmark(self, out):
+            return try_candidate(lambda: put[(1,)](out, self.value))
+
+    arguments = select_algorithm.AutotuneArgs.from_choice_args([], [], out := ones(1), out)
+    choices = [Choice(value) for value in (2, 3, 2)]
+    timings = select_algorithm.AlgorithmSelectorCache.benchmark_choices(choices, arguments)
+    assert min(timings, key=timings.get).value == 3
 
 
 def test_pass__compiled_forward_and_backward():
