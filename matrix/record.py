@@ -1,9 +1,10 @@
 """The record: a JSON Lines file that one run appends to, and that nothing ever rewrites."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -99,19 +100,20 @@ _decode_result = msgspec.json.Decoder(Result).decode
 def read_record(path: Path) -> Record:
     """Read a record of any format up to today's. Raise UsageError if it is not one."""
     try:
-        with path.open("rb") as file:
-            lines = iter(lambda: file.readline(MAX_LINE_BYTES), b"")
+        with path.open("rb", buffering=1 << 20) as file:
+            lines = iter(partial(file.readline, MAX_LINE_BYTES), b"")
             record = Record(path, _header(path, next(lines, b"")), [])
-            for number, line in enumerate(lines, start=2):
-                _add_line(record, number, line)
+            _read_results(record, lines)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
+    if bad := [case_id for case_id in record.header.planned if case_id.count("/") < 3]:
+        raise UsageError(f"{path}: line 1: {bad[0]!r} is not a case id.")
+    no_evidence, is_format_1 = Evidence.NONE, record.header.format == 1
     for result in record.results:
-        is_groundless = result.outcome in WORKING and result.evidence is Evidence.NONE
-        if is_groundless and record.header.format > 1:
+        if result.evidence is no_evidence and result.outcome in WORKING and not is_format_1:
             result.outcome, result.message = Outcome.NOT_RUN, "it is said to work, on no evidence"
         if result.outcome in UNANSWERED and not result.cause:
-            result.cause = cause_of(result) if record.header.format == 1 else Cause.UNKNOWN
+            result.cause = cause_of(result) if is_format_1 else Cause.UNKNOWN
     record.results += never_ran(record.header, record.results)
     return record
 
@@ -124,14 +126,12 @@ def read_header(path: Path) -> Header:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
 
 
-def never_ran(header: Header, results: Iterable[Result]) -> list[Result]:
+def never_ran(header: Header, results: Collection[Result]) -> list[Result]:
     """Return a result for each planned case that has none."""
-    finished: set[str] = set()
-    parts: dict[str, list[str]] = {}
-    for result in results:
-        finished.add(result.id)
-        if result.plan:
-            parts |= result.plan
+    finished = {result.id for result in results}
+    parts = {planned: ids for one in results if one.plan for planned, ids in one.plan.items()}
+    if not parts and finished.issuperset(header.planned):
+        return []
     return [
         unanswered(case_from_id(case_id), Cause.INTERRUPTED)
         for planned in header.planned
@@ -153,17 +153,23 @@ def _header(path: Path, line: bytes) -> Header:
         header.started = header.started.astimezone(UTC)
     except (ValueError, OverflowError, RecursionError) as error:
         raise UsageError(f"{path} is not a gfxmatrix record: line 1: {error}.") from error
-    if bad := next((case_id for case_id in header.planned if case_id.count("/") < 3), None):
-        raise UsageError(f"{path}: line 1: {bad!r} is not a case id.")
     return header
 
 
-def _add_line(record: Record, number: int, line: bytes) -> None:
-    try:
-        record.results.append(_decode_result(line))
-    except (ValueError, RecursionError) as error:
-        if line.isspace():
-            return
-        if line.endswith(b"\n") or len(line) == MAX_LINE_BYTES:
-            raise UsageError(f"{record.path}: line {number}: {error}.") from error
-        record.warnings.append(f"{record.path}: the last line was cut off, and is left out.")
+def _read_results(record: Record, lines: Iterable[bytes]) -> None:
+    versions: dict[str, str] = {}
+    for number, line in enumerate(lines, start=2):
+        try:
+            result = _decode_result(line)
+        except (ValueError, RecursionError) as error:
+            if line.isspace():
+                continue
+            if line.endswith(b"\n") or len(line) == MAX_LINE_BYTES:
+                raise UsageError(f"{record.path}: line {number}: {error}.") from error
+            record.warnings.append(f"{record.path}: the last line was cut off, and is left out.")
+            continue
+        # Neighbours mostly ran on the same builds, and one copy saves a large part of the memory.
+        if result.versions == versions:
+            result.versions = versions
+        versions = result.versions
+        record.results.append(result)

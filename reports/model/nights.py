@@ -38,13 +38,13 @@ class Source:
         return self.header.started > datetime.now(UTC) + CLOCK_SKEW
 
 
-def source_of(header: Header, size: int, read: Callable[[], Record]) -> Source:
-    hashes = array("q", map(hash, header.planned))
-    return Source(replace(header, planned=[]), hashes, size, read)
+def _hashes(planned: Iterable[str]) -> "array[int]":
+    return array("q", map(hash, planned))
 
 
 def in_memory(record: Record) -> Source:
-    return source_of(record.header, len(record.results), lambda: record)
+    header, cases = replace(record.header, planned=[]), _hashes(record.header.planned)
+    return Source(header, cases, len(record.results), lambda: record)
 
 
 def find_records(inputs: Iterable[Path], warnings: list[str] | None = None) -> list[Source]:
@@ -53,6 +53,8 @@ def find_records(inputs: Iterable[Path], warnings: list[str] | None = None) -> l
     With a list of `warnings`, what is missing or unreadable is no error.
     """
     sources = []
+    planned: list[str] = []
+    cases = _hashes(planned)
     for given in inputs:
         paths = sorted(given.rglob("*.jsonl")) if given.is_dir() else [given]
         if warnings is None and not paths:
@@ -61,7 +63,10 @@ def find_records(inputs: Iterable[Path], warnings: list[str] | None = None) -> l
             for path in paths:
                 with tolerated(warnings):
                     header, read = read_header(path), partial(read_record, path)
-                    sources.append(source_of(header, path.stat().st_size, read))
+                    if header.planned != planned:  # most nights plan what the one before did
+                        planned, cases = header.planned, _hashes(header.planned)
+                    header.planned = []
+                    sources.append(Source(header, cases, path.stat().st_size, read))
     return sources
 
 
@@ -127,50 +132,64 @@ def _by_date(sources: Iterable[Source]) -> tuple[list[Source], list[Source]]:
     return ordered[:past], ordered[past:]
 
 
+class _Night:
+    """The runs that have been put in a night so far."""
+
+    def __init__(self) -> None:
+        self.sources: list[Source] = []
+        self._counted = 0
+        self._asked: set[int] = set()
+        self._commands: set[str] = set()  # but for those of runs that repeated a part of it
+
+    def is_continued_by(self, source: Source) -> bool:
+        """Return whether a run adds to the night or repeats a part of it, or else starts anew."""
+        first, command = self.sources[0].header, source.header.command
+        is_soon = source.header.started - first.started < LONGEST_NIGHT
+        # The command in a cell is often run the next day.
+        is_one_case = bool(_NAMES_ONE_CASE.search(command))
+        if not (is_soon or is_one_case):
+            return False
+        self._count_cases()
+        asked, is_one_case = self._asked, is_one_case and command not in self._commands
+        if not (is_soon or is_one_case):
+            return False
+        if " --job" in command and all(one.header.job != source.header.job for one in self.sources):
+            return True  # another job of the same plan, which may ask the same of another device
+        if asked.issubset(source.cases):
+            return False
+        if is_one_case:
+            return True
+        if asked.isdisjoint(source.cases):
+            return not workflow_run(first)
+        repeated = len(asked.intersection(source.cases))
+        if len(asked) < 2 * repeated and repeated < len(source.cases):
+            return False  # it asks for most of them again, and for others: the matrix has changed
+        # If the same command asks for fewer cases, the others were taken out of the matrix.
+        return not (command and command == first.command)
+
+    def _count_cases(self) -> None:
+        """Note what the latest runs asked for. Most nights are told apart without it, by date."""
+        for source in self.sources[self._counted :]:
+            if self._asked.isdisjoint(source.cases):
+                self._commands.add(source.header.command)
+            self._asked.update(source.cases)
+        self._counted = len(self.sources)
+
+
 def _grouped(sources: Iterable[Source]) -> list[list[Source]]:
     """Group sorted records. The jobs of one workflow run are one night."""
     nights: list[list[Source]] = []
     workflows: dict[str, list[Source]] = {}
-    asked: set[int] = set()  # by the last of `nights`
-    commands: set[str] = set()  # of its runs, but for those that repeated a part of it
+    last = _Night()
     for source in sources:
         workflow = workflow_run(source.header)
         if workflow in workflows:
-            night = workflows[workflow]
-        elif not workflow and nights and _continues(nights[-1], asked, commands, source):
-            night = nights[-1]
-        else:
-            nights.append(night := [])
-            asked.clear()
-            commands.clear()
-            if workflow:
-                workflows[workflow] = night
-        night.append(source)
-        if night is nights[-1]:
-            if asked.isdisjoint(source.cases):
-                commands.add(source.header.command)
-            asked.update(source.cases)
+            workflows[workflow].append(source)
+            continue
+        if workflow or not nights or not last.is_continued_by(source):
+            last = _Night()
+            nights.append(last.sources)
+        if workflow:
+            workflows[workflow] = last.sources
+        last.sources.append(source)
     return nights
-
-
-def _continues(night: list[Source], asked: set[int], commands: set[str], source: Source) -> bool:
-    """Return whether a run adds to a night or repeats a part of it, rather than starting anew."""
-    first, command = night[0].header, source.header.command
-    is_soon = source.header.started - first.started < LONGEST_NIGHT
-    # The command in a cell is often run the next day.
-    is_one_case = bool(_NAMES_ONE_CASE.search(command)) and command not in commands
-    if not (is_soon or is_one_case):
-        return False
-    if " --job" in command and all(one.header.job != source.header.job for one in night):
-        return True  # another job of the same plan, which may ask the same of another device
-    if asked.issubset(source.cases):
-        return False
-    if is_one_case:
-        return True
-    if asked.isdisjoint(source.cases):
-        return not workflow_run(first)
-    repeated = len(asked.intersection(source.cases))
-    if len(asked) < 2 * repeated and repeated < len(source.cases):
-        return False  # it asks for most of them again, and for others: the matrix has changed
-    # If the same command asks for fewer cases, the others were taken out of the matrix.
-    return not (command and command == first.command)
