@@ -21,6 +21,8 @@ INTERFACE = _HERE / "machine" / "interface.h"
 _FLAGS = (
     *("-march=native", "-std=gnu23", "-D_GNU_SOURCE", "-fvisibility=hidden"),
     *("-fwrapv", "-fno-math-errno", "-fno-strict-aliasing", "-ffp-contract=off"),
+    # The handlers' loops run once or twice, so preparing them costs more than it saves.
+    *("-mllvm", "-disable-lsr", "-w"),
 )
 _PARTS = 2
 

@@ -1,6 +1,5 @@
 """Builds C with the clang and lld that pip installs, so that a machine needs no compiler."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +17,8 @@ def build_shared_library(
     """
     compiler = [str(zig.executable()), "clang", *zig.c_library_flags(), "-O2", "-fPIC", *flags]
     objects = [output.with_name(f"{source.stem}.o") for source in sources]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    # All at once: three sources in turn on two cores would leave one core idle at the end.
+    with ThreadPoolExecutor(len(sources)) as pool:
         list(pool.map(lambda one, made: run([*compiler, "-c", one, "-o", made]), sources, objects))
     run([zig.executable(), "ld.lld", "-shared", "-Bsymbolic", *link, *objects, "-o", output])
     for made in objects:

@@ -185,9 +185,13 @@ def _listed(names: object) -> list[str]:
 
 
 def _by_worker(items: list[pytest.Item]) -> list[pytest.Item]:
-    """Put cases that share a worker together, and otherwise keep their order."""
+    """Put cases that share a worker together, and otherwise keep their order.
+
+    Libraries go by name, as in `gfxmatrix list`. That puts Triton's slow compiles last, so the
+    xdist workers that share them out at the end need not switch libraries.
+    """
     groups: dict[tuple[str, str], dict[str, list[pytest.Item]]] = {}
     for item in items:
         case = item.stash[CASE]
         groups.setdefault((case.stack, case.target), {}).setdefault(case.library, []).append(item)
-    return [item for libraries in groups.values() for group in libraries.values() for item in group]
+    return [item for group in groups.values() for name in sorted(group) for item in group[name]]

@@ -1,13 +1,15 @@
 """Keeps Triton's builds in our cache, where they are checked for damage and bounded in size."""
 
+import hashlib
 import os
+import uuid
 import zlib
 from pathlib import Path
 
 import triton
 from triton.runtime import cache as tritons_own
 
-from ..common.cache import cache_root, cached_build, file_identity
+from ..common.cache import cache_root, file_identity
 
 
 class CheckedCache(tritons_own.FileCacheManager):  # type: ignore[misc]
@@ -25,8 +27,13 @@ class CheckedCache(tritons_own.FileCacheManager):  # type: ignore[misc]
         self.has_file = self._has_intact_file
 
     def put(self, data: object, filename: str, binary: bool = True) -> str:
-        path: str = super().put(data, filename, binary)
-        super().put(_checksum(path), f"{filename}.crc", False)
+        content = data if isinstance(data, bytes) else str(data).encode()
+        path = os.path.join(self.cache_dir, filename)
+        # Triton makes and removes a folder for each file, which takes longer than the writing.
+        draft = Path(self.cache_dir, f"tmp.{uuid.uuid4().hex}")
+        draft.write_bytes(content)
+        draft.replace(path)
+        Path(f"{path}.crc").write_bytes(_checksum(content))
         return path
 
     def get_group(self, filename: str) -> dict[str, str] | None:
@@ -36,13 +43,13 @@ class CheckedCache(tritons_own.FileCacheManager):  # type: ignore[misc]
     def _has_intact_file(self, filename: str) -> bool:
         path = os.path.join(self.cache_dir, filename)
         try:
-            return Path(f"{path}.crc").read_bytes() == _checksum(path)
+            return Path(f"{path}.crc").read_bytes() == _checksum(Path(path).read_bytes())
         except FileNotFoundError:
             return False
 
 
-def _checksum(path: str) -> bytes:
-    return b"%08x" % zlib.crc32(Path(path).read_bytes())
+def _checksum(content: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(content)
 
 
 def install() -> None:
@@ -51,19 +58,15 @@ def install() -> None:
         return
     triton.knobs.cache.manager_class = CheckedCache
     if hasattr(tritons_own, "triton_key"):
-        key = _remembered_key()
+        key = _compiler_key()
         tritons_own.triton_key = lambda: key
 
 
-def _remembered_key() -> str:
-    """Return the hash of Triton's compiler, from the cache.
+def _compiler_key() -> str:
+    """Identify Triton's compiler by its files' sizes and dates, as we do other large tools.
 
-    Triton hashes its whole compiler, hundreds of megabytes, in every process.
+    Triton itself hashes hundreds of megabytes for this, in every process.
     """
     root = Path(triton.__file__).parent
     files = sorted([*root.glob("_C/*.so"), *root.rglob("*.py")])
-
-    def build(folder: Path) -> None:
-        (folder / "key").write_text(tritons_own.triton_key())
-
-    return (cached_build("triton-key", map(file_identity, files), build) / "key").read_text()
+    return hashlib.sha256(os.fsencode("\n".join(map(file_identity, files)))).hexdigest()

@@ -1,6 +1,7 @@
 """A worker: runs the calls that its controller sends, on one device, until its input ends."""
 
 import faulthandler
+import gc
 import resource
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from ..common.process import change_environment
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # at Python's usual 700, a fifth of importing Triton is collecting
     controller = Controller()
     setup: Setup = controller.receive()
     # Aborts are routine here, and a GPU process's core file takes gigabytes.

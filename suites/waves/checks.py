@@ -6,7 +6,7 @@ from gfxmatrix.matrix.cases import Case
 from gfxmatrix.matrix.outcomes import Outcome
 
 from . import cache, hazards, primitives, routing, sampling
-from .trial import Trial
+from .trial import Trial, other_size
 
 CHECKS = {
     check.__name__: check
@@ -28,7 +28,7 @@ def run_case(case: Case, gpu: Device) -> None:
         raise CaseError(Outcome.NOT_RUN, f"{gpu.target.name} has no waves of {wave} lanes")
     if not 1 <= size <= _LARGEST_SIZE:
         raise CaseError(Outcome.NOT_RUN, f"the size must be from 1 to {_LARGEST_SIZE}")
-    assumed = {"no": 0, "own": wave, "other": 32 if wave == 64 else 64}[str(params["hard_coded"])]
+    assumed = {"no": 0, "own": wave, "other": other_size(wave)}[str(params["hard_coded"])]
     kernel = str(params["kernel"])
     if kernel == "block_reduce" and assumed:
         raise CaseError(Outcome.NOT_RUN, "block_reduce has no variant with a wave size written in")

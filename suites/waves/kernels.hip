@@ -1,5 +1,6 @@
 // Every kernel of the suite, in one file so that a target compiles once for each wave size.
-// NAME_fp32, NAME_fp16 and NAME_bf16 are the real ones. NAME_assuming32 and 64 are the canaries.
+// NAME_fp32, NAME_fp16 and NAME_bf16 are the real ones. NAME_assuming has ASSUMED written in as
+// its wave size, which makes it a canary.
 #include <hip/hip_runtime.h>
 
 #include <hip/hip_bfloat16.h>
@@ -20,8 +21,7 @@
   KERNEL(name, fp32, float, 0, __VA_ARGS__)        \
   KERNEL(name, fp16, __half, 0, __VA_ARGS__)       \
   KERNEL(name, bf16, hip_bfloat16, 0, __VA_ARGS__) \
-  KERNEL(name, assuming32, float, 32, __VA_ARGS__) \
-  KERNEL(name, assuming64, float, 64, __VA_ARGS__)
+  KERNEL(name, assuming, float, ASSUMED, __VA_ARGS__)
 #define ROW_KERNELS(name) \
   KERNELS(name, (float *out, const T *in, int rows, int size), (out, in, rows, size))
 

@@ -19,6 +19,10 @@ WAVES_IN_BLOCK = 4
 _NO_WAVE64 = "HIP is not supported on the specified GPU ARCH with wavefront size 64"  # ROCm 6
 
 
+def other_size(wave: int) -> int:
+    return 32 if wave == 64 else 64
+
+
 @dataclass
 class Trial:
     gpu: Device
@@ -45,7 +49,9 @@ class Trial:
         target = self.gpu.target
         flags = [WAVE64] if self.wave != target.wave_size else []
         flags += ["-DNATIVE_FP8"] if target.fp8 in ("ocp", "fnuz") else []
-        variant = variant or (f"assuming{self.assumed}" if self.assumed else self.dtype)
+        # The usual canaries assume the other size, so they share a build with the real kernels.
+        flags.append(f"-DASSUMED={self.assumed or other_size(self.wave)}")
+        variant = variant or ("assuming" if self.assumed else self.dtype)
         try:
             module = self.gpu.hip_module(_SOURCE, flags)
         except CaseError as error:

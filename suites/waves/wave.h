@@ -56,7 +56,9 @@ template <int Assumed> struct Wave {
 };
 
 __device__ inline int lane() { return __lane_id(); }
-#define FOR_OWN(i, begin, end) for (int i = (begin) + lane(); i < (end); i += warpSize)
+// Unrolling these would only make the suite slower to compile.
+#define FOR_OWN(i, begin, end) \
+  _Pragma("nounroll") for (int i = (begin) + lane(); i < (end); i += warpSize)
 
 __device__ constexpr Best kBeforeAll = {__builtin_inff(), -1};
 __device__ constexpr Best kAfterAll = {-__builtin_inff(), 0x7fffffff};

@@ -1,6 +1,16 @@
 // Operations that move values between lanes, or between registers that are chosen at run time.
 #include "machine.h"
 
+void write_some_lanes(u32 *to, u32 lanes, Eight a, Eight b, Eight c, Eight d) {
+  const Eight parts[] = {a, b, c, d};
+  for (u32 l = 0; l < 32; l += 8) {
+    // Without `volatile` this becomes a masked store, which is very slow on AMD's CPUs.
+    Eight old = *(volatile Eight *)(to + l), bits = (Eight){1, 2, 4, 8, 16, 32, 64, 128} << l;
+    Eight chosen = (Eight)((lanes & bits) == bits);
+    *(Eight *)(to + l) = (parts[l / 8] & chosen) | (old & ~chosen);
+  }
+}
+
 static void write_vector(Wave *w, u32 word, const u32 *values) {
   EACH_32_LANES(first)
     write_lanes(w->file + word + first, values + first, lanes_to_write(w, word, first));

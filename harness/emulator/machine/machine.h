@@ -225,15 +225,14 @@ INLINE u32 lanes_to_write(const Wave *w, u32 word, u32 first) {
   return word < VECTOR_REGISTERS ? ~0u : w->file[EXEC + first / 32];
 }
 
+// In lanes.c. A copy of it in every handler would make the machine slow to build.
+void write_some_lanes(u32 *to, u32 lanes, Eight a, Eight b, Eight c, Eight d);
+
 // Writes those of 32 lanes that a mask names.
 INLINE void write_lanes(u32 *to, const u32 *from, u32 lanes) {
-  if (__builtin_expect(lanes == ~0u, 1)) return (void)memcpy(to, from, 32 * sizeof *to);
-  for (u32 l = 0; l < 32; l += 8) {
-    // Without `volatile` this becomes a masked store, which is very slow on AMD's CPUs.
-    Eight old = *(volatile Eight *)(to + l), bits = (Eight){1, 2, 4, 8, 16, 32, 64, 128} << l;
-    Eight chosen = (Eight)((lanes & bits) == bits);
-    *(Eight *)(to + l) = (*(const Eight *)(from + l) & chosen) | (old & ~chosen);
-  }
+  const Eight *parts = (const Eight *)from;
+  if (__builtin_expect(lanes == ~0u, 1)) memcpy(to, from, 32 * sizeof *to);
+  else write_some_lanes(to, lanes, parts[0], parts[1], parts[2], parts[3]);
 }
 
 // The mask of those of 32 words that are not zero.
