@@ -7,7 +7,6 @@ enum {
   ARGUMENT_READS = 16,  // each further wave repeats about so many of the first one's, at most
   STALLED_WORK = 1 << 22,
   SPARE_WAVES = 64,
-  MOST_ATOMICS = 1 << 24,
 };
 
 // Waves are kept from one launch to the next, since fresh memory costs page faults.
@@ -70,7 +69,7 @@ void start_group(Run *run, Group *group, u64 number) {
   group->wave_count = (size[0] * size[1] * size[2] + run->lanes - 1) / run->lanes;
   group->work = group->useful_work = group->touched_count = group->repeated_reads = 0;
   group->barriers = group->access_count = 0;
-  group->made_atomic = group->is_waiting = group->is_out_of_turn = false;
+  group->made_atomic = group->is_waiting = group->is_out_of_turn = group->took_ticket = false;
   group->is_watched = group->wave_count > 1 && run->trial == AS_USUAL;
   memset(group->recent_reads, 0xff, sizeof group->recent_reads);
   // A float that was never written is a NaN. A maximum passes over those, so in every other
@@ -88,52 +87,16 @@ static bool has_reached(const Group *group, const Suspect *suspect) {
 static Trial order_of_waves(const Group *group) {
   const Run *run = group->run;
   bool applies = !run->only || has_reached(group, run->only);
-  return run->trial >= WAVES_REVERSED && applies ? run->trial : AS_USUAL;
+  return run->trial >= WAVES_REVERSED && applies ? run->trial : run->baseline;
 }
 
 // The wave that goes first when they are rotated.
 static u32 leading_wave(const Group *group) {
   const Run *run = group->run;
   for (const Suspect *s = run->only ?: run->suspects; s < run->suspects + run->suspect_count; s++)
-    if (is_race_of_a_middle_wave(run, s) && has_reached(group, s)) return s->wave + s->writes;
+    if (needs_rotation(run, s) && has_reached(group, s))
+      return run->stray.kind ? s->other_wave : s->wave + s->writes;  // a stray needs the write
   return 0;
-}
-
-// Which wave wins an atomic is left to chance on a GPU too, and a result may depend on it. So a
-// trial makes the atomics that change memory in the order that they first had.
-static bool keeps_order_of_atomics(const Run *run) {
-  return run->trial >= WAVES_REVERSED && run->trial != ATOMICS_REVERSED;
-}
-
-const Ticket *next_ticket(const Run *run) {
-  bool applies = keeps_order_of_atomics(run) && run->next_atomic < run->atomic_count;
-  return applies ? run->atomics + run->next_atomic : NULL;
-}
-
-static bool has_next_ticket(const Wave *w) {
-  const Ticket *next = next_ticket(w->group->run);
-  return next && next->group_ordinal == w->group->ordinal && next->wave == w->index;
-}
-
-bool may_make_atomic(Wave *w) {
-  bool may = !keeps_order_of_atomics(w->group->run) || w->may_overtake || has_next_ticket(w);
-  w->may_overtake = false;
-  return may;
-}
-
-void note_atomic(Wave *w, bool changed_memory) {
-  Run *run = w->group->run;
-  if (changed_memory) w->group->repeated_reads = 0;  // so it is not just waiting
-  if (!changed_memory || run->waves_of_a_group == 1) return;
-  if (run->trial != AS_USUAL) return (void)(run->next_atomic += has_next_ticket(w));
-  if (run->atomic_count == MOST_ATOMICS) return;
-  if (!run->atomics) run->atomics = allocated(run, malloc(MOST_ATOMICS * sizeof *run->atomics));
-  run->atomics[run->atomic_count++] = (Ticket){w->group->ordinal, w->index};
-}
-
-// How often a workgroup may repeat a read before we take it to be waiting for another.
-static u32 most_repeated_reads(const Group *group) {
-  return POLLING_READS + ARGUMENT_READS * (group->wave_count - 1);
 }
 
 // a: one less than the number of waves that meet here, from all over the grid
@@ -155,9 +118,9 @@ static void run_wave(Wave *w, Trial order) {
   w->state = READY, w->turn_ends = before + TURN_WORK;
   use_float_mode(w);
   const Op *op = w->resume;
-  if (order == AS_USUAL)
+  if (order == AS_USUAL || order == MIRRORED)
     while (op) op = handlers[op->code](w, op);
-  // In a trial, other waves get in after each atomic, and when in step, after each access.
+  // In other trials, other waves get in after each atomic, and when in step, after each access.
   for (bool pauses = false; op && !pauses;) {
     pauses = op->code == OP_ATOMIC ||
              (order == WAVES_IN_STEP && op->code >= OP_LOAD && op->code <= OP_SCALAR_STORE);
@@ -172,7 +135,8 @@ typedef enum { HAS_MORE_TO_DO, REACHED_BARRIER, AWAITS_OTHER_GROUP } Progress;
 static Progress run_waves(Group *group) {
   Trial order = order_of_waves(group);
   u32 tickets = group->run->next_atomic;
-  bool any_ready = false, is_reversed = order == WAVES_REVERSED || order == ATOMICS_REVERSED;
+  bool any_ready = false;
+  bool is_reversed = order == WAVES_REVERSED || order == MIRRORED || order == ALTERNATING_MIRRORED;
   u32 leader = order == WAVES_ROTATED ? leading_wave(group) : 0;
   Wave *lowest_held = NULL;
   for (u32 n = 0; n < group->wave_count; n++) {
@@ -180,6 +144,8 @@ static Progress run_waves(Group *group) {
                                        : (leader + n) % group->wave_count];
     if (w->state == AT_BARRIER || w->state == ENDED) continue;
     run_wave(w, order);
+    // A wave that was held back by that atomic must get ahead of this one again.
+    if (group->run->next_atomic != tickets && order != WAVES_IN_STEP) return HAS_MORE_TO_DO;
     any_ready |= w->state == READY;
     if (w->state == BEFORE_ATOMIC && (!lowest_held || w->index < lowest_held->index))
       lowest_held = w;
@@ -196,9 +162,12 @@ static Progress run_waves(Group *group) {
 
 // Like the hardware, this counts arrivals: Triton's waves meet at different barriers on purpose.
 static bool release_barrier(Group *group) {
+  Run *run = group->run;
   bool any = false;
+  if (run->stray.kind && has_reached(group, &run->stray))
+    run->got_past_stray = true, give_up(run, TOO_LARGE, "a trial that has its answer");
   find_races(group);
-  group->barriers++;
+  group->barriers++, group->took_ticket = false;
   for (u32 n = 0; n < group->wave_count; n++)
     if (group->waves[n]->state == AT_BARRIER) any = true, group->waves[n]->state = READY;
   return any;
@@ -217,4 +186,27 @@ bool run_group(Group *group) {
     if (group->made_atomic && (progress == REACHED_BARRIER || group->wave_count == 1))
       return group->made_atomic = false;
   }
+}
+
+static Status run_to_the_barrier(Run *run) {
+  Group *group = run->faulting->group;
+  run->faulting->state = ENDED;
+  // Others may wait for it for ever, and at a grid barrier they do no work as they wait.
+  u64 end = group->work + STALLED_WORK;
+  while (group->work++ < end && run_waves(group) == HAS_MORE_TO_DO) {}
+  return EXECUTED;
+}
+
+static Status find_races_of_faulting_group(Run *run) {
+  return find_races(run->faulting->group), EXECUTED;
+}
+
+// A wave that reads an index too early gets poison, and strays before the write is even made. So
+// the other waves go on to the barrier, without any that fault too.
+void find_races_around_stray(Wave *w, Status status) {
+  Group *group = w->group;
+  Run *run = group->run;
+  run->stray = (Suspect){status, .group = group->number, .barriers = group->barriers};
+  while (guarded(run, run_to_the_barrier) >= FAULT) {}
+  guarded(run, find_races_of_faulting_group);
 }

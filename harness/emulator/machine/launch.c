@@ -104,7 +104,7 @@ static void run_groups(Run *run) {
 }
 
 // Calls the function, and returns its status, or the one with which the launch was cut short.
-__attribute__((noinline)) static Status guarded(Run *run, Status function(Run *)) {
+__attribute__((noinline)) Status guarded(Run *run, Status function(Run *)) {
   jmp_buf outer;
   memcpy(outer, run->exit, sizeof outer);
   if (!setjmp(run->exit)) run->status = function(run);
@@ -123,6 +123,8 @@ static Status run_from_the_start(Run *run) {
 
 Status run_grid(Run *run) {
   Status status = guarded(run, run_from_the_start);
+  if (run->trial == AS_USUAL && (status == BAD_READ || status == BAD_WRITE))
+    find_races_around_stray(run->faulting, status);
   free_groups(run->resident), free_groups(run->spare);
   run->resident = run->spare = NULL;
   return status;
@@ -139,7 +141,9 @@ static Status run_launch(Run *run) {
   if (least_work > launch->work_limit) too_much_work(run, least_work);
   run->group_count = run->groups_along[0] * run->groups_along[1] * run->groups_along[2];
   run->start_up = start_up_block(run);
-  return run_grid(run) ?: try_suspects(run);
+  Status status = run_grid(run);
+  if (run->stray.kind) return guarded(run, explain_stray) == RACE ? RACE : status;
+  return status ?: try_suspects(run);
 }
 
 __attribute__((visibility("default"))) Status gfxmatrix_execute(Launch *launch) {

@@ -66,11 +66,11 @@ typedef struct {
   u32 lane, other_wave;
   u64 offset;  // in LDS, or the number of the register or the inactive lane
   bool is_in_lds, writes;
-  bool is_store_before_atomics;  // such as the first value of a counter that other waves add to
   // add_suspect fills in the rest.
   const Op *found_by;
   u32 wave, group_id[3], barriers;
   u64 group;
+  bool is_among_atomics;  // its workgroup made some between the same two barriers
 } Suspect;
 
 // The ways of running a grid. From LOADS_LATE on, every load ends as late as the waits allow.
@@ -82,8 +82,12 @@ typedef enum {
   LOADS_LATE_OVER_LARGE,  // and a maximum passes over both poison and zeros
   WAVES_REVERSED,
   WAVES_IN_STEP,
-  WAVES_ROTATED,     // so that a suspect's read comes first, or its write last
-  ATOMICS_REVERSED,  // the waves are reversed, and their atomics do not keep their first order
+  WAVES_ROTATED,  // so that a suspect's read comes first, or its write last
+  WAVES_FORWARD,
+  // These give the atomics a new order, and other trials are then compared with them.
+  MIRRORED,  // as usual, but from the last wave to the first
+  ALTERNATING,  // the waves take turns at atomics
+  ALTERNATING_MIRRORED,
 } Trial;
 
 enum { GARBLED = 0x7b7b7b7b };  // large and finite, as an integer and as any float
@@ -112,10 +116,15 @@ typedef struct {
   struct SavedPage *saved;
 
   Trial trial;
+  Trial baseline;  // the run that a trial is compared with
   const Suspect *only;
   Suspect suspects[3 * MOST_SUSPECTS_OF_A_KIND];
   u32 suspect_count;
   bool may_have_missed_races;
+  Wave *faulting;
+  // Where the usual run made a stray access, if it did. Trials then ask whether a race caused it.
+  Suspect stray;
+  bool got_past_stray;
   Ticket *atomics;
   u32 atomic_count, next_atomic;
 
@@ -137,6 +146,7 @@ typedef struct Group {
   u64 recent_reads[RECENT_READS];
   u32 repeated_reads;
   bool is_waiting, made_atomic;
+  bool took_ticket;     // since the last barrier
   bool is_out_of_turn;  // in a trial: it runs, though the next atomic is another workgroup's
 
   bool is_watched;   // for races
@@ -271,6 +281,7 @@ u8 *global_place(Wave *w, const Op *op, u32 lane, u64 address, u32 access);
 void save_pages(Run *run, const Touched *touched, u64 first, u64 end);
 void restore_memory(Run *run);
 void keep_results(Run *run);
+void swap_results(Run *run);
 bool memory_differs_from_results(const Run *run);
 void restore_results(Run *run);
 void free_saved_pages(Run *run);
@@ -291,18 +302,23 @@ void find_races(Group *group);
 // trials.c. Each operation finds at most one suspect of a kind.
 bool wants_suspect(const Run *run, Status kind, const Op *found_by);
 void add_suspect(Wave *w, const Op *found_by, Suspect suspect);
-bool is_race_of_a_middle_wave(const Run *run, const Suspect *suspect);
+bool needs_rotation(const Run *run, const Suspect *suspect);
 Status try_suspects(Run *run);
+Status explain_stray(Run *run);
 
 // groups.c. run_group returns whether the workgroup has ended.
 void start_group(Run *run, Group *group, u64 number);
 bool run_group(Group *group);
 void free_groups(Group *group);
+void find_races_around_stray(Wave *w, Status status);
+
+// tickets.c
 const Ticket *next_ticket(const Run *run);
 bool may_make_atomic(Wave *w);
 void note_atomic(Wave *w, bool changed_memory);
 
 // launch.c
+Status guarded(Run *run, Status function(Run *));
 Status run_grid(Run *run);
 void note_progress(Group *group);
 void check_work_of_trial(Run *run);

@@ -17,7 +17,9 @@ __attribute__((noreturn)) static void end_launch(Run *run, Status status) {
 }
 
 void give_up(Run *run, Status status, const char *format, ...) {
-  FORMAT_ARGUMENTS(run->launch->message, format);
+  char reason[sizeof run->launch->message];
+  FORMAT_ARGUMENTS(reason, format);
+  if (!run->stray.kind) strcpy(run->launch->message, reason);  // or else that fault stands
   end_launch(run, status);
 }
 
@@ -43,17 +45,21 @@ static void describe(Run *run, const Op *op, const u32 group[3], u32 wave, u32 l
            place, lane, wave, group[0], group[1], group[2], problem);
 }
 
+// Only the usual run's first fault is reported, and finding a source line takes time.
+static bool is_reported(const Run *run) { return run->trial == AS_USUAL && !run->faulting; }
+
 void fault(Wave *w, const Op *op, Status status, u32 lane, const char *format, ...) {
   Run *run = w->group->run;
   char problem[PROBLEM_BYTES];
   FORMAT_ARGUMENTS(problem, format);
-  if (run->trial == AS_USUAL) describe(run, op, w->group->id, w->index, lane, problem);
+  if (is_reported(run)) describe(run, op, w->group->id, w->index, lane, problem);
+  run->faulting = w;
   end_launch(run, status);
 }
 
 void skips_barrier(Wave *w, const Op *op, u64 lanes) {
   char place[PLACE_BYTES] = "";
-  if (w->group->run->trial == AS_USUAL) describe_place(w->group->run, op, place);
+  if (is_reported(w->group->run)) describe_place(w->group->run, op, place);
   fault(w, w->skipped_barrier, SKIPPED_BARRIER, __builtin_ctzll(lanes),
         "does not reach a barrier that other lanes wait at, and carries on at %s", place);
 }

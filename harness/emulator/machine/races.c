@@ -105,14 +105,6 @@ INLINE Slot *slot_of(u64 granule) {
   }
 }
 
-// A store that follows an atomic of its own wave may be the release of a lock.
-static bool is_store_before_atomics(const Group *group, const Access *store, const Access *atomic) {
-  if (!store->changed || store->is_atomic || !atomic->is_atomic) return false;
-  for (const Access *earlier = group->accesses; earlier < store; earlier++)
-    if (earlier->wave == store->wave && earlier->is_atomic) return false;
-  return true;
-}
-
 static void suspect_race(Group *group, const Access *access, u32 lane, u64 address) {
   Wave *w = group->waves[access->wave];
   bool is_in_lds = address - (u64)group->lds < group->run->lds_bytes;
@@ -123,8 +115,6 @@ static void suspect_race(Group *group, const Access *access, u32 lane, u64 addre
         if (address - other->base - other->offsets[l] >= other->size) continue;
         Suspect suspect = {RACE, *access->op, *other->op, lane, .other_wave = other->wave,
                            .offset = address - (u64)group->lds, is_in_lds, access->writes};
-        suspect.is_store_before_atomics = is_store_before_atomics(group, access, other) ||
-                                          is_store_before_atomics(group, other, access);
         return add_suspect(w, access->op, suspect);
       }
 }
@@ -150,7 +140,9 @@ INLINE void compare(Group *group, const Access *access, u64 lanes, bool enters) 
       u32 bytes = _mm_movemask_epi8((__m128i)clashing);
       if (bytes && is_wanted)
         suspect_race(group, access, l, granule * GRANULE + __builtin_ctz(bytes)), is_wanted = false;
-      Owners entered = (others & (u8)SEVERAL_WAVES) | (u8)(own | atomically);
+      // A byte that a plain store has changed stays marked so, whatever atomics also change it.
+      Owners still_atomic = (slot->owners | (Owners)(wave == 0)) & atomically;
+      Owners entered = (others & (u8)SEVERAL_WAVES) | own | still_atomic;
       if (enters) slot->owners = (slot->owners & ~touched) | (entered & touched);
     }
   }
@@ -165,9 +157,17 @@ static void compare_bytes(Group *group, u64 first, u64 end, u32 writes) {
       compare(group, one, one->changed, true);
       if (one->is_near && !one->is_atomic) compare(group, one, one->lanes & ~one->changed, false);
     }
-  for (Access *one = all; one <= last; one++)
-    if (one->is_near && (!one->writes || one->is_atomic))
+  // Or if another wave has just put that value there, and read what was there before.
+  u64 read_first = UINT64_MAX, read_end = 0;
+  for (Access *one = all; one <= last; one++) {
+    bool reads = !one->writes || one->is_atomic;
+    if (one->is_near && (reads || (one->first < read_end && one->end > read_first)))
       compare(group, one, one->lanes & ~one->changed, false);
+    if (reads && one->first < end && one->end > first) {
+      read_first = __builtin_elementwise_min(read_first, one->first);
+      read_end = __builtin_elementwise_max(read_end, one->end);
+    }
+  }
 }
 
 void find_races(Group *group) {

@@ -9,6 +9,7 @@ typedef struct SavedPage {
   struct SavedPage *next;
   Allocation place;
   char *result;  // what the usual run left, or NULL if it did not write here
+  char *other_result;  // a place to put that aside
   char bytes[PAGE_BYTES];
 } SavedPage;
 
@@ -33,7 +34,7 @@ void save_pages(Run *run, const Touched *touched, u64 first, u64 end) {
     u64 start = page * PAGE_BYTES, left = whole.size - start;
     Allocation place = {whole.base + start, left < PAGE_BYTES ? left : PAGE_BYTES};
     SavedPage *saved = new_page(run);
-    saved->next = run->saved, saved->place = place, saved->result = NULL;
+    saved->next = run->saved, saved->place = place, saved->result = saved->other_result = NULL;
     memcpy(saved->bytes, place.base, place.size);
     run->saved = saved, (*is_saved)[page] = true;
   }
@@ -46,9 +47,17 @@ void restore_memory(Run *run) {
 }
 
 void keep_results(Run *run) {
-  EACH_PAGE(page)
-  page->result =
-      memcpy(allocated(run, malloc(page->place.size)), page->place.base, page->place.size);
+  EACH_PAGE(page) {
+    if (!page->result) page->result = allocated(run, malloc(page->place.size));
+    memcpy(page->result, page->place.base, page->place.size);
+  }
+}
+
+void swap_results(Run *run) {
+  EACH_PAGE(page) {
+    char *result = page->result;
+    page->result = page->other_result, page->other_result = result;
+  }
 }
 
 bool memory_differs_from_results(const Run *run) {
@@ -64,7 +73,7 @@ void restore_results(Run *run) {
 void free_saved_pages(Run *run) {
   for (SavedPage *page; (page = run->saved);) {
     run->saved = page->next;
-    free(page->result);
+    free(page->result), free(page->other_result);
     if (spare_page_count == MOST_SPARE_PAGES) free(page);
     else page->next = spare_pages, spare_pages = page, spare_page_count++;
   }

@@ -84,6 +84,38 @@ KERNEL(atomic_after_write) {
   __syncthreads();
   out[tid] = count;
 }
+KERNEL(last_wave_reads_a_counter) {
+  __shared__ int count;
+  if (tid == 0) count = 0;
+  __syncthreads();
+  atomicAdd(&count, 1);
+  MISSING(__syncthreads());
+  if (tid == 127) out[0] = *(volatile int *)&count;
+}
+// If the waves reach the atomic in order, the write does come before the read. They need not.
+KERNEL(unrelated_atomic_between) {
+  __shared__ volatile int shared;
+  if (tid == 0) shared = 9;
+  atomicAdd(out + 1, 1);
+  MISSING(__syncthreads());
+  if (tid == 127) out[0] = shared;
+}
+// Each wave reads poison as an index, in whichever order whole waves run.
+KERNEL(index_from_a_neighbour) {
+  __shared__ volatile int indices[256];
+  indices[tid] = tid % 64;
+  MISSING(__syncthreads());
+  out[indices[(tid + 64) % blockDim.x] + n] = 3;
+}
+KERNEL(index_from_a_middle_wave) {
+  __shared__ volatile int index, slow;
+  if (tid == 64) {
+    for (int i = 0; i < 20; i++) slow = i;
+    index = 0;
+  }
+  MISSING(__syncthreads());
+  if (tid % 64 == 0 && tid != 64) out[index + n] = 3;
+}
 KERNEL(lock_with_a_plain_release) {
   __shared__ int lock, order;
   if (tid == 0) lock = order = 0;
@@ -203,6 +235,13 @@ KERNEL(shortcut_beside_a_queue) {
   out[1 + atomicAdd(&length, 1)] = tid;
   __syncthreads();
   out[0] = largest;
+}
+KERNEL(the_last_to_arrive_reads) {
+  __shared__ volatile int parts[2];
+  if (tid % 64) return;
+  parts[tid / 64] = tid + 1;
+  __threadfence_block();
+  if (atomicAdd(out + 1, 1) == 1) out[0] = parts[0] + parts[1], out[2] = tid;
 }
 KERNEL(sum_by_compare_and_swap) {
   for (int old = *out, seen;; old = seen)

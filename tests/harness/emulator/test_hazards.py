@@ -54,6 +54,8 @@ def test_a_race_names_both_lines_both_waves_and_the_cure(target, blocks):
         ("lost_update", "LDS at offset 0", 2),
         ("read_after_atomic", "reads LDS", sum(range(128))),
         ("atomic_after_write", "writes LDS", 128),
+        ("last_wave_reads_a_counter", "reads LDS", 128),
+        ("unrelated_atomic_between", "reads LDS", 9),
         ("neighbouring_bytes", "writes LDS", 0),
     ],
 )
@@ -74,6 +76,19 @@ def test_a_race_that_only_a_middle_wave_can_lose(target, kernel):
 
 
 @every_target
+@pytest.mark.parametrize("blocks", [1, 2, 70])
+@pytest.mark.parametrize("kernel", ["index_from_a_neighbour", "index_from_a_middle_wave"])
+def test_a_stray_access_is_named_as_the_race_that_causes_it(target, kernel, blocks):
+    out = np.zeros(64, np.int32)
+    with pytest.raises(Fault, match=r"reads LDS .* That is a race"):
+        run(code(target), kernel, blocks, 256, out, 0)
+    run(code(target, fixed=True), kernel, blocks, 256, out, 0)
+    assert out[0] == 3
+    with pytest.raises(Fault, match="writes 4 bytes"):  # no order of the waves mends this one
+        run(code(target), kernel, blocks, 256, out, 1 << 20)
+
+
+@every_target
 @pytest.mark.parametrize(
     ("kernel", "first"),
     [
@@ -82,6 +97,7 @@ def test_a_race_that_only_a_middle_wave_can_lose(target, kernel):
         ("ordered_by_a_flag", 7),
         ("lock_with_a_plain_release", 1),
         ("shortcut_beside_a_queue", 127),
+        ("the_last_to_arrive_reads", 66),
     ],
 )
 def test_what_cannot_change_the_result_is_no_fault(target, kernel, first):
