@@ -99,6 +99,11 @@ static u32 leading_wave(const Group *group) {
   return 0;
 }
 
+// How often a workgroup may repeat a read before we take it to be waiting for another.
+static u32 most_repeated_reads(const Group *group) {
+  return POLLING_READS + ARGUMENT_READS * (group->wave_count - 1);
+}
+
 // a: one less than the number of waves that meet here, from all over the grid
 OPERATION(grid_barrier) {
   Run *run = w->group->run;

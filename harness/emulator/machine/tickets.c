@@ -34,8 +34,3 @@ void note_atomic(Wave *w, bool changed_memory) {
   if (!run->atomics) run->atomics = allocated(run, malloc(MOST_ATOMICS * sizeof *run->atomics));
   run->atomics[run->atomic_count++] = (Ticket){w->group->ordinal, w->index};
 }
-
-// How often a workgroup may repeat a read before we take it to be waiting for another.
-static u32 most_repeated_reads(const Group *group) {
-  return POLLING_READS + ARGUMENT_READS * (group->wave_count - 1);
-}
