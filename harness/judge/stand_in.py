@@ -17,7 +17,6 @@ _FROM_NATIVE_CODE = re.compile(
     # PyTorch's C++, where it goes past the dispatcher, and NVIDIA's runtime in a CUDA build.
     r"|without ATen_cuda library|not compiled with CUDA support|DispatchStub: missing kernel"
     r"|no NVIDIA driver|CUDA driver version is insufficient|no CUDA-capable device"
-    r"|only supported with GPUs"
 )
 
 

@@ -154,7 +154,6 @@ def _tuning(bench: Any) -> Any:
             _tuning_now.reset(token)
             if settings().virtual:
                 del tuner.do_bench  # it holds the arguments
-            tuning.outliers.leave_winners_writes()
         if timings == _DOES_NOT_FIT:
             return timings
         note(Kind.CANDIDATE, name)
@@ -175,7 +174,10 @@ def _time(tuning: _Tuning, config: Any, arguments: list[Any], launch: Any, **_: 
     if settings().first_fit:
         return [time()] * 3
     tuning.outliers.watch(arguments)
-    return [tuning.outliers.attempt(config, time)] * 3
+    try:
+        return [tuning.outliers.attempt(config, time)] * 3
+    finally:  # it may have been the last
+        tuning.outliers.leave_winners_writes()
 
 
 def _failure(
