@@ -51,8 +51,8 @@ class _Tuning:
     candidates: int
     outliers: Outliers
     has_winner: bool = False
-    executed: dict[Any, list[float]] = field(default_factory=dict)
-    """The timings that the autotuner holds, by configuration."""
+    timings: dict[Any, list[float]] = field(default_factory=dict)
+    """Those of the candidates that fit, by configuration. The autotuner holds the same lists."""
     tried: int = 0
 
 
@@ -142,6 +142,9 @@ def _tuning(bench: Any) -> Any:
         tuning.tried += 1
         # Its copies of memory go with the last candidate.
         tuner._gfxmatrix_tuning = tuning if tuning.tried < tuning.candidates else None
+        # The autotuner keeps only the last timing of a configuration that is listed twice.
+        if config in tuning.timings and (settings().virtual or settings().first_fit):
+            return tuning.timings[config]
         if settings().first_fit and tuning.has_winner:
             note(Kind.UNTRIED, name)
             return _DOES_NOT_FIT
@@ -157,11 +160,12 @@ def _tuning(bench: Any) -> Any:
         if timings == _DOES_NOT_FIT:
             return timings
         note(Kind.CANDIDATE, name)
-        if settings().virtual and timings == [EXECUTED] * 3:
-            tuning.executed[config] = timings
-            for one, held in tuning.executed.items():
+        tuning.timings[config] = timings
+        tuning.has_winner |= settings().first_fit
+        for one, held in tuning.timings.items():
+            if settings().virtual and held in ([EXECUTED] * 3, [OUTLIER] * 3):
                 held[:] = [OUTLIER if one is tuning.outliers.winner else EXECUTED] * 3
-        tuning.has_winner = settings().first_fit or bool(tuning.executed)
+                tuning.has_winner = True
         return timings
 
     return bench_candidate

@@ -9,6 +9,7 @@ import os
 import pickle
 from pathlib import Path
 
+import msgspec
 import pytest
 import torch
 import triton
@@ -18,6 +19,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils import cpp_extension
 
 from gfxmatrix.harness.inject.candidates import EXECUTED, NOT_EXECUTED, try_candidate
+from gfxmatrix.harness.inject.protocol import settings
 from gfxmatrix.harness.inject.pytorch import absent, operators
 from gfxmatrix.harness.virtual.journal import VARIABLE, JournalReader, Kind, parse
 
@@ -495,6 +497,14 @@ def putting(*values):
 def test_undecided__the_candidate_that_disagrees_wins(values, winner):
     putting(*values)[(1,)](result := ones(1))
     assert result.item() == winner
+
+
+def test_pass__the_first_fit_wins_though_it_is_listed_twice(monkeypatch):
+    first_fit = msgspec.structs.replace(settings(), first_fit=True)
+    monkeypatch.setattr("gfxmatrix.harness.triton.hooks.settings", lambda: first_fit)
+    configs = [triton.Config({"VALUE": 2}, num_warps=count) for count in (32, 1, 1)]
+    triton.autotune(configs, key=[])(put)[(1,)](result := ones(1))
+    assert result.item() == 2
 
 
 def test_pass__candidates_may_differ_by_rounding():
