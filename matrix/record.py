@@ -106,8 +106,6 @@ def read_record(path: Path) -> Record:
             _read_results(record, lines)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
-    if bad := [case_id for case_id in record.header.planned if case_id.count("/") < 3]:
-        raise UsageError(f"{path}: line 1: {bad[0]!r} is not a case id.")
     no_evidence, is_format_1 = Evidence.NONE, record.header.format == 1
     for result in record.results:
         if result.evidence is no_evidence and result.outcome in WORKING and not is_format_1:
@@ -153,6 +151,8 @@ def _header(path: Path, line: bytes) -> Header:
         header.started = header.started.astimezone(UTC)
     except (ValueError, OverflowError, RecursionError) as error:
         raise UsageError(f"{path} is not a gfxmatrix record: line 1: {error}.") from error
+    if bad := [case_id for case_id in header.planned if case_id.count("/") < 3]:
+        raise UsageError(f"{path}: line 1: {bad[0]!r} is not a case id.")
     return header
 
 

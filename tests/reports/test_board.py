@@ -186,6 +186,18 @@ def test_a_damaged_record_in_the_folder_costs_only_a_warning(tmp_path):
     assert 'data-cell="gfx950/rocblas/fp16"' in page
 
 
+def test_a_record_that_plans_nonsense_does_not_hide_the_night_before(tmp_path):
+    save(tmp_path, record(result("failed")))
+    later = record(result())
+    later.header.started += timedelta(days=1)
+    later.header.planned.append("nonsense")
+    save(tmp_path, later)
+    write_folder(tmp_path)
+    summary = (tmp_path / "summary.md").read_text()
+    assert "1 unexpected result" in summary
+    assert "is not a case id" in summary
+
+
 def faulty(**header):
     """As the harness records a bad runner: one line for the cause, and each case not run."""
     fault = result("runner_fault", library="hip", dtype="any", suite="runner", message="no driver")
