@@ -22,7 +22,7 @@ _FLAGS = (
     *("-march=native", "-std=gnu23", "-D_GNU_SOURCE", "-fvisibility=hidden"),
     *("-fwrapv", "-fno-math-errno", "-fno-strict-aliasing", "-ffp-contract=off"),
     # The handlers' loops run once or twice, so preparing them costs more than it saves.
-    *("-mllvm", "-disable-lsr", "-w"),
+    *("-mllvm", "-disable-lsr"),
 )
 _PARTS = 2
 

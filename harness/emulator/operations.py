@@ -39,7 +39,7 @@ class Machine(IntEnum):
     SLEEP = auto()
     CLOCK = auto()
     MODE_CHANGED = auto()
-    # groups.c
+    # turns.c
     GRID_BARRIER = auto()
     # lanes.c
     BROADCAST = auto()

@@ -91,6 +91,7 @@ static void watch(Wave *w, const Op *op, u64 base, const u32 *offsets, u64 lanes
   Access *logged = log_access(w, op, base, offsets, lanes, access & 255);
   if (!logged) return;
   logged->writes = access & WRITES, logged->is_atomic = access & IS_COHERENT;
+  if (logged->is_atomic) note_atomic(w->group);
   logged->changed = logged->writes ? lanes : 0;  // until the store finds otherwise
 }
 

@@ -70,9 +70,10 @@ OPERATION(sleep) {
   return NULL;
 }
 
-// d: gets the time. It passes only when a wave looks, so that a timed wait ends and runs repeat.
+// d: gets the time. It passes only when the wave looks, so that a timed wait ends, and so that it
+// does not depend on the order of the waves.
 OPERATION(clock) {
-  set_wide_scalar(w, op->d, w->group->run->clock += CLOCK_STEP);
+  set_wide_scalar(w, op->d, ++w->clock * CLOCK_STEP);
   return op + 1;
 }
 

@@ -85,22 +85,26 @@ static Group **choose_group(Run *run) {
   return &run->resident;
 }
 
-// In a trial, returns the link to the workgroup whose atomic is next, unless it is waiting.
-static Group **owner_of_next_ticket(Run *run) {
-  for (const Ticket *next; (next = next_ticket(run)); run->next_atomic++) {
-    if (next->group_ordinal >= run->started) return start_next_group(run), &run->resident;
-    for (Group **link = &run->resident; *link; link = &(*link)->next)
-      if ((*link)->ordinal == next->group_ordinal) return (*link)->is_waiting ? NULL : link;
+static void give_turn(Run *run, Group **link) {
+  Group *group = *link;
+  if (run_group(group)) *link = group->next, group->next = run->spare, run->spare = group;
+}
+
+static void replay_stints(Run *run) {
+  const Recording *r = &run->recording;
+  for (run->stint = r->stints; run->stint < r->stints + r->stint_count; run->stint++) {
+    if (run->stint->ordinal == run->started) start_next_group(run);
+    Group **link = &run->resident;
+    while (*link && (*link)->ordinal != run->stint->ordinal) link = &(*link)->next;
+    if (*link && !is_stint_over(*link, false)) give_turn(run, link);
+    run->next_ticket = run->stint->tickets_end;
   }
-  return NULL;
 }
 
 static void run_groups(Run *run) {
-  while (run->started < run->group_count || run->resident) {
-    Group **owner = owner_of_next_ticket(run), **link = owner ?: choose_group(run), *group = *link;
-    group->is_out_of_turn = !owner;
-    if (run_group(group)) *link = group->next, group->next = run->spare, run->spare = group;
-  }
+  if (run->trial == REPLAYING) replay_stints(run);
+  run->stint = NULL;
+  while (run->started < run->group_count || run->resident) give_turn(run, choose_group(run));
 }
 
 // Calls the function, and returns its status, or the one with which the launch was cut short.
@@ -113,7 +117,7 @@ __attribute__((noinline)) Status guarded(Run *run, Status function(Run *)) {
 }
 
 static Status run_from_the_start(Run *run) {
-  run->started = run->work = run->useful_work = run->clock = run->next_atomic = 0;
+  run->started = run->work = run->useful_work = run->next_ticket = 0;
   run->grid_barriers = run->at_grid_barrier = 0;
   run->random_order = run->launch->seed, run->random_turns = ~run->launch->seed;
   run->launch->host->restart(run->trial != AS_USUAL);
@@ -123,8 +127,10 @@ static Status run_from_the_start(Run *run) {
 
 Status run_grid(Run *run) {
   Status status = guarded(run, run_from_the_start);
-  if (run->trial == AS_USUAL && (status == BAD_READ || status == BAD_WRITE))
-    find_races_around_stray(run->faulting, status);
+  if (run->trial == AS_USUAL && (status == BAD_READ || status == BAD_WRITE)) {
+    run->is_explaining = true, run->place_to_explain = run->place_of_fault;
+    find_races_around_fault(run);
+  }
   free_groups(run->resident), free_groups(run->spare);
   run->resident = run->spare = NULL;
   return status;
@@ -142,8 +148,9 @@ static Status run_launch(Run *run) {
   run->group_count = run->groups_along[0] * run->groups_along[1] * run->groups_along[2];
   run->start_up = start_up_block(run);
   Status status = run_grid(run);
-  if (run->stray.kind) return guarded(run, explain_stray) == RACE ? RACE : status;
-  return status ?: try_suspects(run);
+  if (status && !run->is_explaining) return status;
+  status = guarded(run, try_suspects);
+  return status < FAULT && run->fault ? run->fault : status;
 }
 
 __attribute__((visibility("default"))) Status gfxmatrix_execute(Launch *launch) {
@@ -159,6 +166,6 @@ __attribute__((visibility("default"))) Status gfxmatrix_execute(Launch *launch) 
   if (status == EXECUTED) *launch->message = 0;  // a trial may have left one
   else if (status < FAULT) restore_memory(&run);
   free_saved_pages(&run);
-  free(run.atomics);
+  free(run.guesses), free(run.recording.tickets), free(run.recording.stints);
   return status;
 }

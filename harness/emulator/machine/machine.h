@@ -18,7 +18,7 @@ typedef int32_t i32;
 typedef int64_t i64;
 
 enum { MOST_LANES = 64, MOST_WAVES = 32, MOST_TOUCHED = 32, RECENT_READS = 64 };
-enum { MOST_PENDING = 64, MOST_SUSPECTS_OF_A_KIND = 12, WINDOW_OF_GROUPS = 64 };
+enum { MOST_PENDING = 64, MOST_SUSPECTS_OF_A_KIND = 48, WINDOW_OF_GROUPS = 64 };
 
 // One operation. d is its result and a, b and c its operands: each a word of the wave's registers,
 // or a small number. `at` and `size` are those of the instruction that it is a part of.
@@ -59,6 +59,12 @@ typedef struct {
   u32 offsets[MOST_LANES];
 } Access;
 
+// The time of a workgroup between two of its barriers.
+typedef struct {
+  u64 group;
+  u32 barriers;  // before it
+} Interval;
+
 // Something that is a fault if the result depends on it.
 typedef struct {
   Status kind;
@@ -68,34 +74,42 @@ typedef struct {
   bool is_in_lds, writes;
   // add_suspect fills in the rest.
   const Op *found_by;
-  u32 wave, group_id[3], barriers;
-  u64 group;
-  bool is_among_atomics;  // its workgroup made some between the same two barriers
+  u32 wave, group_id[3];
+  Interval interval;
+  bool is_among_atomics;  // there were some in that interval
 } Suspect;
 
-// The ways of running a grid. From LOADS_LATE on, every load ends as late as the waits allow.
-typedef enum {
-  AS_USUAL,
-  INACTIVE_LANES_GARBLED,
-  LOADS_LATE,
-  LOADS_LATE_OVER_ZEROS,  // poison can pass for the real value, as a flag or in a comparison
-  LOADS_LATE_OVER_LARGE,  // and a maximum passes over both poison and zeros
-  WAVES_REVERSED,
-  WAVES_IN_STEP,
-  WAVES_ROTATED,  // so that a suspect's read comes first, or its write last
-  WAVES_FORWARD,
-  // These give the atomics a new order, and other trials are then compared with them.
-  MIRRORED,  // as usual, but from the last wave to the first
-  ALTERNATING,  // the waves take turns at atomics
-  ALTERNATING_MIRRORED,
-} Trial;
+// The ways of running a grid. trials.c explains them.
+typedef enum { AS_USUAL, INACTIVE_LANES_GARBLED, LOADS_LATE, RECORDING, REPLAYING } Trial;
 
-enum { GARBLED = 0x7b7b7b7b };  // large and finite, as an integer and as any float
+enum : u32 { POISON = ~0u, GARBLED = 0x7b7b7b7b };  // the second is large and finite in any type
 
-// Which wave made an atomic.
+// How the waves of a workgroup take turns. All zeros is the usual order.
+typedef enum { FIRST_TO_LAST, LAST_TO_FIRST, SUSPECT_FIRST } Direction;
+typedef enum { AT_BARRIERS, AT_ATOMICS, AT_ACCESSES } Switching;
 typedef struct {
-  u32 group_ordinal : 27, wave : 5;
+  Direction direction;
+  Switching switching;
+} Order;
+
+// An atomic access that was made: its instruction, and after how many barriers.
+typedef struct {
+  u32 at;
+  u32 barriers : 26, wave : 5, writes : 1;
 } Ticket;
+
+// A stretch of time in which one workgroup ran, and how far it came.
+typedef struct {
+  u32 ordinal, barriers;
+  size_t tickets_end;
+  bool is_cut;  // it stopped between two barriers
+} Stint;
+
+typedef struct {
+  Ticket *tickets;
+  Stint *stints;
+  size_t ticket_count, stint_count;
+} Recording;
 
 typedef struct Wave Wave;
 
@@ -107,7 +121,7 @@ typedef struct {
   u64 groups_along[3], group_count, started;
   struct Group *resident, *spare;
   u8 window[WINDOW_OF_GROUPS];
-  u64 random_order, random_turns, clock;
+  u64 random_order, random_turns;
   u32 grid_barriers, at_grid_barrier;  // how many have opened, and the waves at the next
   // `useful_work` is known to have led somewhere. launch.c compares it with the limit.
   u64 work, useful_work, usual_work;
@@ -115,18 +129,27 @@ typedef struct {
   u8 **is_saved;  // for each allocation, which pages are in `saved`
   struct SavedPage *saved;
 
-  Trial trial;
-  Trial baseline;  // the run that a trial is compared with
-  const Suspect *only;
   Suspect suspects[3 * MOST_SUSPECTS_OF_A_KIND];
   u32 suspect_count;
   bool may_have_missed_races;
-  Wave *faulting;
-  // Where the usual run made a stray access, if it did. Trials then ask whether a race caused it.
-  Suspect stray;
-  bool got_past_stray;
-  Ticket *atomics;
-  u32 atomic_count, next_atomic;
+  bool leaves_to_chance;  // it has atomics, or workgroups that wait for each other
+  bool *guesses;          // for each 4 bytes of code. See note_guess
+
+  Trial trial;
+  const Suspect *only;
+  const Suspect *garbled;  // its read gives rubbish
+  u32 stale_value;         // what a register or LDS holds until a late load ends
+  Order order, recorded_order;
+  Recording recording;
+  const Stint *stint;  // the one that is being replayed
+  size_t next_ticket;
+
+  Status fault;             // the first, which the launch's message describes
+  Wave *faulting;           // in the latest fault
+  Interval place_of_fault;  // of that one
+  // The run that trials are compared with has a fault, and they ask whether a race has caused it.
+  bool is_explaining, got_past_fault;
+  Interval place_to_explain;
 
   Status status;
   jmp_buf exit;
@@ -146,8 +169,7 @@ typedef struct Group {
   u64 recent_reads[RECENT_READS];
   u32 repeated_reads;
   bool is_waiting, made_atomic;
-  bool took_ticket;     // since the last barrier
-  bool is_out_of_turn;  // in a trial: it runs, though the next atomic is another workgroup's
+  bool has_atomics;  // since the last barrier
 
   bool is_watched;   // for races
   Access *accesses;  // since the last barrier
@@ -181,7 +203,8 @@ struct Wave {
   enum { READY, BEFORE_ATOMIC, AT_BARRIER, ENDED } state;
   const Op *resume;
   u64 turn_ends;      // at this much work of the group
-  bool may_overtake;  // its next atomic need not wait for its turn
+  u64 clock;
+  bool is_coherent;   // the access at hand. It is known only in a trial
   bool modes_differ;  // between fp32 and the other floats, in a way that the host must follow
   u32 grid_barrier;   // the number of the one that it waits at, from 1, or else 0
   const Op *matrix_shape;
@@ -225,6 +248,29 @@ INLINE u64 wide_scalar(const Wave *w, u32 word) {
 INLINE void set_wide_scalar(Wave *w, u32 word, u64 value) {
   w->file[word] = value, w->file[word + 1] = value >> 32;
 }
+
+// Whether the latest access is to global memory, going by its first lane.
+INLINE bool is_global_access(const Wave *w) {
+  const Group *group = w->group;
+  u64 place = (u64)w->places[__builtin_ctzg(w->taking_part, 0)];
+  return w->taking_part && place - (u64)group->lds >= group->run->lds_bytes;
+}
+
+INLINE bool has_arrived(const Wave *w) { return w->state == AT_BARRIER || w->state == ENDED; }
+
+INLINE Interval interval_of(const Group *group) {
+  return (Interval){group->number, group->barriers};
+}
+
+INLINE bool is_same_interval(Interval a, Interval b) {
+  return a.group == b.group && a.barriers == b.barriers;
+}
+
+INLINE bool reorders_waves(const Run *run) {
+  return run->trial == RECORDING || run->trial == REPLAYING;
+}
+
+INLINE void note_atomic(Group *group) { group->has_atomics = group->run->leaves_to_chance = true; }
 
 INLINE u64 active_lanes(const Wave *w) {
   return w->lanes == 32 ? w->file[EXEC] : wide_scalar(w, EXEC);
@@ -277,6 +323,9 @@ bool source_line(Run *run, u32 offset, char *line, size_t size);
 enum { WRITES = 1 << 8, IS_COHERENT = 1 << 9, IS_COPY = 1 << 10 };  // beside the size of an access
 u8 *global_place(Wave *w, const Op *op, u32 lane, u64 address, u32 access);
 
+// memory.c
+bool would_change_memory(Wave *w, const Op *atomic);
+
 // undo.c
 void save_pages(Run *run, const Touched *touched, u64 first, u64 end);
 void restore_memory(Run *run);
@@ -302,20 +351,25 @@ void find_races(Group *group);
 // trials.c. Each operation finds at most one suspect of a kind.
 bool wants_suspect(const Run *run, Status kind, const Op *found_by);
 void add_suspect(Wave *w, const Op *found_by, Suspect suspect);
-bool needs_rotation(const Run *run, const Suspect *suspect);
+u32 wave_to_lead(const Run *run, const Suspect *suspect);
 Status try_suspects(Run *run);
-Status explain_stray(Run *run);
 
-// groups.c. run_group returns whether the workgroup has ended.
+// groups.c
 void start_group(Run *run, Group *group, u64 number);
-bool run_group(Group *group);
 void free_groups(Group *group);
-void find_races_around_stray(Wave *w, Status status);
 
-// tickets.c
-const Ticket *next_ticket(const Run *run);
-bool may_make_atomic(Wave *w);
-void note_atomic(Wave *w, bool changed_memory);
+// turns.c. run_group returns whether the workgroup has ended.
+bool run_group(Group *group);
+void find_races_around_fault(Run *run);
+
+// replay.c. take_ticket returns whether the access may be made now.
+void begin_stint(Group *group);
+void end_stint(Group *group, bool is_cut);
+bool is_stint_over(Group *group, bool would_give_way);
+void note_guess(Wave *w);
+bool is_guess(const Run *run, const Op *op);
+bool needs_ticket(const Wave *w, const Op *op);
+bool take_ticket(Wave *w, const Op *op);
 
 // launch.c
 Status guarded(Run *run, Status function(Run *));

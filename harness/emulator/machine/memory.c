@@ -84,11 +84,10 @@ OPERATION(load) {
   return op + 1;
 }
 
-// Tells the log of accesses which lanes of the latest one changed memory.
-static void note_changes(Wave *w, u64 changed, bool is_atomic) {
+// Tells the log of accesses which lanes of the latest store changed memory.
+static void note_changes(Wave *w, u64 changed) {
   Group *group = w->group;
-  for (u32 n = w->first_access; n < group->access_count; n++)
-    group->accesses[n].changed &= changed, group->accesses[n].is_atomic |= is_atomic;
+  for (u32 n = w->first_access; n < group->access_count; n++) group->accesses[n].changed &= changed;
 }
 
 INLINE u64 lanes_that_would_change(Wave *w, const Op *op) {
@@ -109,7 +108,7 @@ INLINE u64 lanes_that_would_change(Wave *w, const Op *op) {
 OPERATION(store) {
   const u32 *from = w->file + op->a;
   if (w->first_access < w->group->access_count)
-    note_changes(w, lanes_that_would_change(w, op), false);
+    note_changes(w, lanes_that_would_change(w, op));
   EACH_32_IN_USE(first) WITH_CONSTANT_SIZE(store_sized, from + first, w->places + first, w->lanes)
   LANES_IN(l, w->partial)
     for (u32 n = 0; n < w->valid_bytes[l] / 4; n++)
@@ -118,38 +117,53 @@ OPERATION(store) {
 }
 
 // After an atomic in global memory, another workgroup may get a turn: at once if this one has
-// only one wave, and else at its next barrier.
+// only one wave, and else when the wave reaches a barrier.
 static const Op *give_way(Wave *w, const Op *op) {
   w->group->made_atomic = true;
   w->resume = op + 1;
   return w->group->wave_count == 1 ? NULL : op + 1;
 }
 
+enum { ATOMIC_RESULT = ATOMIC_OPERANDS };
+
+// Computes one lane of an atomic into ATOMIC_RESULT, and returns whether memory has another value.
+INLINE bool compute_atomic(Wave *w, const Op *op, u32 lane) {
+  enum { OLD = ATOMIC_RESULT, FIRST = OLD + 2, SECOND = OLD + 4 };
+  const Op update = {.code = op->k, .d = OLD, .a = OLD, .b = FIRST, .c = SECOND};
+  bool takes_part = w->taking_part >> lane & 1;
+  set_wide_scalar(w, OLD, 0);
+  if (takes_part) memcpy(w->file + OLD, w->places[lane], op->c * sizeof(u32));
+  for (u32 n = 0, word = lane; n < op->c; n++, word += w->lanes) {
+    w->file[op->d + word] = w->file[OLD + n];
+    w->file[FIRST + n] = w->file[op->a + word], w->file[SECOND + n] = w->file[op->b + word];
+  }
+  handlers[update.code](w, &update);
+  return takes_part && memcmp(w->places[lane], w->file + OLD, op->c * sizeof(u32));
+}
+
+bool would_change_memory(Wave *w, const Op *atomic) {
+  LANES_IN(l, active_lanes(w))
+    if (compute_atomic(w, atomic, l)) return true;
+  return false;
+}
+
 // d: a temporary, which gets the old values. a, b: operands of c words each. k: the scalar
 // operation that gives the new value from the old one and those
 OPERATION(atomic) {
-  enum { OLD = ATOMIC_OPERANDS, FIRST = OLD + 2, SECOND = OLD + 4 };
-  const Op update = {.code = op->k, .d = OLD, .a = OLD, .b = FIRST, .c = SECOND};
-  const u32 size = op->c * sizeof(u32);
-  if (!may_make_atomic(w)) return w->state = BEFORE_ATOMIC, w->resume = op, NULL;
-  u64 changed = 0, place = (u64)w->places[__builtin_ctzg(w->taking_part, 0)];
-  LANES_IN(l, active_lanes(w)) {
-    bool takes_part = w->taking_part >> l & 1;
-    set_wide_scalar(w, OLD, 0);
-    if (takes_part) memcpy(w->file + OLD, w->places[l], size);
-    for (u32 n = 0, word = l; n < op->c; n++, word += w->lanes) {
-      w->file[op->d + word] = w->file[OLD + n];
-      w->file[FIRST + n] = w->file[op->a + word], w->file[SECOND + n] = w->file[op->b + word];
+  Group *group = w->group;
+  bool changed = false;
+  LANES_IN(l, active_lanes(w))
+    if (compute_atomic(w, op, l)) {
+      memcpy(w->places[l], w->file + ATOMIC_RESULT, op->c * sizeof(u32));
+      changed = true;
     }
-    handlers[update.code](w, &update);
-    if (!takes_part || !memcmp(w->places[l], w->file + OLD, size)) continue;
-    memcpy(w->places[l], w->file + OLD, size);
-    changed |= 1ull << l;
-  }
-  note_changes(w, changed, true);
-  note_atomic(w, changed);
-  bool is_global = w->taking_part && place - (u64)w->group->lds >= w->group->run->lds_bytes;
-  return is_global ? give_way(w, op) : op + 1;
+  // All its lanes count as changing memory, since in another order they might.
+  for (u32 n = w->first_access; n < group->access_count; n++) group->accesses[n].is_atomic = true;
+  note_atomic(group);
+  bool compares = op->a != op->b;
+  if (compares && group->is_watched) note_guess(w);
+  if (changed) group->repeated_reads = 0;  // so it is not just waiting
+  return is_global_access(w) ? give_way(w, op) : op + 1;
 }
 
 // The scalar unit ignores the low bits of an address, up to the size of a word.
@@ -173,7 +187,7 @@ OPERATION(scalar_load) {
 OPERATION(scalar_store) {
   w->first_access = w->group->access_count;
   u8 *place = global_place(w, op, 0, scalar_address(w, op), op->k | WRITES | op->c);
-  note_changes(w, memcmp(place, w->file + op->b, op->k) != 0, false);
+  note_changes(w, memcmp(place, w->file + op->b, op->k) != 0);
   memcpy(place, w->file + op->b, op->k);
   return op->c & IS_COHERENT ? give_way(w, op) : op + 1;
 }

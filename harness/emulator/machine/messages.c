@@ -19,7 +19,7 @@ __attribute__((noreturn)) static void end_launch(Run *run, Status status) {
 void give_up(Run *run, Status status, const char *format, ...) {
   char reason[sizeof run->launch->message];
   FORMAT_ARGUMENTS(reason, format);
-  if (!run->stray.kind) strcpy(run->launch->message, reason);  // or else that fault stands
+  if (!run->fault) strcpy(run->launch->message, reason);  // or else that fault stands
   end_launch(run, status);
 }
 
@@ -45,15 +45,20 @@ static void describe(Run *run, const Op *op, const u32 group[3], u32 wave, u32 l
            place, lane, wave, group[0], group[1], group[2], problem);
 }
 
-// Only the usual run's first fault is reported, and finding a source line takes time.
-static bool is_reported(const Run *run) { return run->trial == AS_USUAL && !run->faulting; }
+// Only the first fault of a run that changes no value is reported. Finding a line takes time.
+static bool is_reported(const Run *run) {
+  return (run->trial == AS_USUAL || run->trial == RECORDING) && !run->fault;
+}
 
 void fault(Wave *w, const Op *op, Status status, u32 lane, const char *format, ...) {
   Run *run = w->group->run;
   char problem[PROBLEM_BYTES];
   FORMAT_ARGUMENTS(problem, format);
-  if (is_reported(run)) describe(run, op, w->group->id, w->index, lane, problem);
-  run->faulting = w;
+  if (is_reported(run)) {
+    describe(run, op, w->group->id, w->index, lane, problem);
+    run->fault = status;
+  }
+  run->faulting = w, run->place_of_fault = interval_of(w->group);
   end_launch(run, status);
 }
 
@@ -101,8 +106,8 @@ void describe_suspect(Run *run, const Suspect *s) {
   char other[PLACE_BYTES] = "", problem[PROBLEM_BYTES];
   if (!s->found_by) {
     snprintf(run->launch->message, sizeof run->launch->message,
-             "Kernel %.120s has a race: its result depends on the order of its waves. It makes too "
-             "many accesses between two barriers for us to name the two", run->launch->name);
+             "Kernel %.120s has a race: its result depends on the order of its waves. It has too "
+             "many accesses that could be the cause for us to name the two", run->launch->name);
     return;
   }
   if (s->kind != INACTIVE_LANE) describe_place(run, &s->other, other);

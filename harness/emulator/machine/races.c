@@ -174,6 +174,8 @@ void find_races(Group *group) {
   Access *all = group->accesses, *end = all + group->access_count;
   u32 writes = 0;
   for (Access *one = all; one < end; one++) writes += one->changed != 0;
+  for (Access *one = all; group->run->guesses && one < end; one++)
+    one->is_atomic |= is_guess(group->run, one->op);
   if (writes && wants_suspect(group->run, RACE, NULL)) {
     Reach *reaches = allocated(group->run, malloc(writes * sizeof *reaches)), *next = reaches;
     for (Access *one = all; one < end; one++) {

@@ -1,36 +1,103 @@
-// Which wave wins an atomic is left to chance on a GPU too, and a result may depend on it. So a
-// trial makes the atomics that change memory in the order that they first had.
+// Records what a launch leaves to chance, and replays it: the order of its atomics, and which
+// workgroup runs when. A correct kernel's result may depend on those. So a trial holds them fixed,
+// and changes only the order of the plain accesses around them.
 #include "machine.h"
 
-enum { MOST_ATOMICS = 1 << 24 };
-
-static bool keeps_order_of_atomics(const Run *run) {
-  return run->trial >= WAVES_REVERSED && run->trial < MIRRORED;
+static void *grown(Run *run, void *items, size_t count, size_t size) {
+  bool is_full = !(count & (count - 1));  // the room doubles at each power of two
+  return is_full ? allocated(run, realloc(items, (count ? 2 * count : 1) * size)) : items;
 }
 
-const Ticket *next_ticket(const Run *run) {
-  bool applies = keeps_order_of_atomics(run) && run->next_atomic < run->atomic_count;
-  return applies ? run->atomics + run->next_atomic : NULL;
+void begin_stint(Group *group) {
+  Run *run = group->run;
+  Recording *r = &run->recording;
+  r->stints = grown(run, r->stints, r->stint_count, sizeof *r->stints);
+  r->stints[r->stint_count++] = (Stint){group->ordinal, UINT32_MAX, r->ticket_count};
 }
 
-static bool has_next_ticket(const Wave *w) {
-  const Ticket *next = next_ticket(w->group->run);
-  return next && next->group_ordinal == w->group->ordinal && next->wave == w->index;
+void end_stint(Group *group, bool is_cut) {
+  Recording *r = &group->run->recording;
+  Stint *stint = r->stints + r->stint_count - 1;
+  stint->barriers = group->barriers, stint->is_cut = is_cut;
 }
 
-bool may_make_atomic(Wave *w) {
-  bool may = !keeps_order_of_atomics(w->group->run) || w->may_overtake || has_next_ticket(w);
-  w->may_overtake = false;
-  return may;
-}
-
-void note_atomic(Wave *w, bool changed_memory) {
+// A loop around compare-and-swap starts with a plain read, which is only a guess: the atomic
+// checks it. Such a read counts as an atomic itself.
+void note_guess(Wave *w) {
+  enum { LOOKED_BACK = 4 * MOST_LANES };
   Run *run = w->group->run;
-  if (changed_memory) w->group->repeated_reads = 0;  // so it is not just waiting
-  if (!changed_memory || run->waves_of_a_group == 1) return;
-  if (run->trial != run->baseline) return (void)(run->next_atomic += has_next_ticket(w));
-  w->group->took_ticket = true;
-  if (run->atomic_count == MOST_ATOMICS) return;
-  if (!run->atomics) run->atomics = allocated(run, malloc(MOST_ATOMICS * sizeof *run->atomics));
-  run->atomics[run->atomic_count++] = (Ticket){w->group->ordinal, w->index};
+  u64 address = (u64)w->places[__builtin_ctzg(w->taking_part, 0)];
+  u32 earliest = w->first_access > LOOKED_BACK ? w->first_access - LOOKED_BACK : 0;
+  for (u32 n = w->first_access; n-- > earliest;) {
+    const Access *one = w->group->accesses + n;
+    LANES_IN(l, one->wave == w->index ? one->lanes : 0) {
+      if (address - one->base - one->offsets[l] >= one->size) continue;
+      if (one->writes) return;
+      if (!run->guesses) run->guesses = zeroed(run, run->launch->code->size / 4);
+      run->guesses[one->op->at / 4] = true;
+      return;
+    }
+  }
+}
+
+bool is_guess(const Run *run, const Op *op) { return run->guesses && run->guesses[op->at / 4]; }
+
+bool needs_ticket(const Wave *w, const Op *op) {
+  if (op->code == OP_ATOMIC) return true;
+  bool is_scalar = op->code == OP_SCALAR_LOAD || op->code == OP_SCALAR_STORE;
+  bool is_coherent = is_scalar ? op->c & IS_COHERENT : w->is_coherent && is_global_access(w);
+  return is_coherent || is_guess(w->group->run, op);
+}
+
+static bool would_write(Wave *w, const Op *op) {
+  if (op->code == OP_ATOMIC) return would_change_memory(w, op);
+  return op->code == OP_STORE || op->code == OP_SCALAR_STORE;
+}
+
+static void record_ticket(Wave *w, const Op *op) {
+  Run *run = w->group->run;
+  Recording *r = &run->recording;
+  r->tickets = grown(run, r->tickets, r->ticket_count, sizeof *r->tickets);
+  r->tickets[r->ticket_count++] =
+      (Ticket){op->at, w->group->barriers, w->index, would_write(w, op)};
+  r->stints[r->stint_count - 1].tickets_end = r->ticket_count;
+}
+
+// Returns the stint's next ticket before the next barrier, or NULL. It passes over those of waves
+// that have gone on without using them.
+static const Ticket *next_ticket(Group *group) {
+  Run *run = group->run;
+  for (; run->next_ticket < run->stint->tickets_end; run->next_ticket++) {
+    const Ticket *ticket = run->recording.tickets + run->next_ticket;
+    if (ticket->barriers > group->barriers) break;
+    if (ticket->barriers == group->barriers && !has_arrived(group->waves[ticket->wave]))
+      return ticket;
+  }
+  return NULL;
+}
+
+// A harmless race can make a wave skip an atomic that changed nothing, or make an extra one. So a
+// ticket need not match the atomic at hand.
+bool take_ticket(Wave *w, const Op *op) {
+  Group *group = w->group;
+  Run *run = group->run;
+  if (run->trial == RECORDING) record_ticket(w, op);
+  if (!run->stint) return true;
+  for (const Ticket *ticket; (ticket = next_ticket(group)); run->next_ticket++) {
+    if (ticket->wave != w->index) return false;
+    if (ticket->at == op->at && ticket->writes == would_write(w, op)) {
+      run->next_ticket++;
+      return true;
+    }
+    if (ticket->writes) return true;  // that one is still to come
+  }
+  bool goes_on_later = run->stint->is_cut && run->stint->barriers == group->barriers;
+  return !goes_on_later;
+}
+
+// `would_give_way` says whether the workgroup would stop here of its own accord.
+bool is_stint_over(Group *group, bool would_give_way) {
+  const Stint *stint = group->run->stint;
+  if (group->barriers != stint->barriers) return group->barriers > stint->barriers;
+  return !stint->is_cut || (would_give_way && !next_ticket(group));
 }

@@ -3,122 +3,170 @@
 // their waves by flags of their own. So a suspect is a fault only if a trial changes the result.
 #include "machine.h"
 
-static bool is_full(const Run *run, Status kind) {
+#define EACH_SUSPECT(s, wanted)                                                   \
+  for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++) \
+    if (s->kind == (wanted))
+
+static u32 count_suspects(const Run *run, Status kind) {
   u32 count = 0;
-  for (u32 n = 0; n < run->suspect_count; n++) count += run->suspects[n].kind == kind;
-  return count == MOST_SUSPECTS_OF_A_KIND;
+  EACH_SUSPECT(s, kind) count++;
+  return count;
+}
+
+static const Suspect *first_suspect(const Run *run, Status kind) {
+  EACH_SUSPECT(s, kind) return s;
+  return NULL;
 }
 
 bool wants_suspect(const Run *run, Status kind, const Op *found_by) {
-  for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++)
-    if (s->kind == kind && s->found_by == found_by) return false;
-  return run->trial == AS_USUAL && !is_full(run, kind);
+  if (run->trial != AS_USUAL) return false;
+  EACH_SUSPECT(s, kind)
+    if (s->found_by == found_by) return false;
+  return count_suspects(run, kind) < MOST_SUSPECTS_OF_A_KIND;
 }
 
 void add_suspect(Wave *w, const Op *found_by, Suspect suspect) {
   Group *group = w->group;
   if (!wants_suspect(group->run, suspect.kind, found_by)) return;
-  suspect.found_by = found_by, suspect.wave = w->index;
-  suspect.group = group->number, suspect.barriers = group->barriers;
-  suspect.is_among_atomics = group->took_ticket;
+  suspect.found_by = found_by, suspect.wave = w->index, suspect.interval = interval_of(group);
+  suspect.is_among_atomics = group->has_atomics;
   memcpy(suspect.group_id, group->id, sizeof group->id);
   group->run->suspects[group->run->suspect_count++] = suspect;
 }
 
 // With `only`, the trial changes no more than that suspect needs.
-static bool changes_the_result(Run *run, Trial trial, const Suspect *only) {
-  run->trial = trial, run->only = only;
+static Status run_trial(Run *run, Trial trial, const Suspect *only) {
+  run->trial = trial, run->only = only, run->got_past_fault = false;
   restore_memory(run);
-  run->got_past_stray = false;
-  Status status = run_grid(run);
-  if (run->stray.kind) return run->got_past_stray;
+  return run_grid(run);
+}
+
+static bool changes_the_result(Run *run, Trial trial, const Suspect *only) {
+  Status status = run_trial(run, trial, only);
+  // The fault must be gone, and not just have moved. With `only`, other workgroups still have it.
+  if (run->is_explaining) return run->got_past_fault && (only || status < FAULT);
   // A wave that waits for another can take very much longer in another order.
-  if (status == TOO_LARGE) return trial < WAVES_REVERSED;
+  if (status == TOO_LARGE) return trial != REPLAYING;
   return status == EXECUTED ? memory_differs_from_results(run) : status >= FAULT;
 }
 
-// Neither the usual order nor its reverse puts a middle wave before, or after, all the others.
-bool needs_rotation(const Run *run, const Suspect *suspect) {
-  u32 wave = run->stray.kind ? suspect->other_wave : suspect->wave;
-  return suspect->kind == RACE && wave > 0 && wave + 1 < run->waves_of_a_group;
+// Returns the inactive lane or the missing wait that a trial shows to be a fault, or NULL.
+static const Suspect *try_values(Run *run, Trial trial, Status kind) {
+  u32 count = count_suspects(run, kind);
+  if (!count || !changes_the_result(run, trial, NULL)) return NULL;
+  EACH_SUSPECT(s, kind)
+    if (count == 1 || changes_the_result(run, trial, s)) return s;
+  return first_suspect(run, kind);
 }
 
-static bool is_tried(const Run *run, const Suspect *suspect, Trial trial, Status kind) {
-  return trial == WAVES_ROTATED ? needs_rotation(run, suspect) : suspect->kind == kind;
+// Poison can pass for the real value, as a flag or in a comparison. And a maximum passes over both
+// poison and zeros.
+static const Suspect *try_late_loads(Run *run) {
+  static const u32 stale_values[] = {POISON, 0, GARBLED};
+  const Suspect *guilty = NULL;
+  for (u32 n = 0; !guilty && n < sizeof stale_values / sizeof *stale_values; n++) {
+    run->stale_value = stale_values[n];
+    guilty = try_values(run, LOADS_LATE, MISSING_WAIT);
+  }
+  return guilty;
 }
 
-// Returns the suspect of this kind that a trial shows to be a fault, or NULL.
-static const Suspect *try(Run *run, Trial trial, Status kind) {
+// Whether the value that a suspect reads has any part in the result.
+static bool is_value_used(Run *run, const Suspect *suspect) {
+  Order order = run->order;
+  run->order = run->recorded_order, run->garbled = suspect;
+  bool is_used = changes_the_result(run, REPLAYING, NULL);
+  run->order = order, run->garbled = NULL;
+  return is_used;
+}
+
+// The run's order of waves changes the result. Returns the race that is most likely to be why.
+static const Suspect *name_race(Run *run) {
   static const Suspect unnamed = {RACE};
-  bool may_be_unnamed = kind == RACE && trial != WAVES_ROTATED && run->may_have_missed_races;
-  const Suspect *first = may_be_unnamed ? &unnamed : NULL;
-  u32 count = 0;
-  for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++)
-    if (is_tried(run, s, trial, kind) && !count++) first = s;
-  if (!first || !changes_the_result(run, trial, NULL)) return NULL;
-  for (const Suspect *s = first; count > 1 && s < run->suspects + run->suspect_count; s++)
-    if (is_tried(run, s, trial, kind) && changes_the_result(run, trial, s)) return s;
-  return first;
+  u32 count = count_suspects(run, RACE);
+  bool has_all = count < MOST_SUSPECTS_OF_A_KIND && !run->may_have_missed_races;
+  if (count == 1 && has_all) return first_suspect(run, RACE);
+  const Suspect *tried = NULL, *write = NULL, *read = NULL;
+  bool is_guilty = false;
+  EACH_SUSPECT(s, RACE) {
+    bool is_same_trial = tried && is_same_interval(tried->interval, s->interval) &&
+                         run->order.direction != SUSPECT_FIRST;
+    if (!is_same_trial) tried = s, is_guilty = changes_the_result(run, REPLAYING, s);
+    if (!is_guilty) continue;
+    if (s->writes) write = write ?: s;
+    else if (run->is_explaining || is_value_used(run, s)) return s;
+    else read = read ?: s;
+  }
+  return write ?: read ?: has_all ? first_suspect(run, RACE) : &unnamed;
+}
+
+static const Suspect *try_order(Run *run, Direction direction, Switching switching) {
+  run->order = (Order){direction, switching};
+  return changes_the_result(run, REPLAYING, NULL) ? name_race(run) : NULL;
+}
+
+// Returns the wave that must go first for a suspect's read to come first, or its write last. It is
+// 0 where the usual order or its reverse has that already.
+u32 wave_to_lead(const Run *run, const Suspect *suspect) {
+  // A fault comes from a read that was too early, so there it is the write that must come first.
+  u32 wave = run->is_explaining ? suspect->other_wave : suspect->wave;
+  if (suspect->kind != RACE || wave == 0 || wave + 1 == run->waves_of_a_group) return 0;
+  return run->is_explaining ? wave : wave + suspect->writes;
 }
 
 static const Suspect *try_orders_of_waves(Run *run) {
-  return try(run, WAVES_REVERSED, RACE) ?: try(run, WAVES_IN_STEP, RACE)
-                                        ?: try(run, WAVES_ROTATED, RACE);
+  bool has_middle_wave = false;
+  EACH_SUSPECT(s, RACE) has_middle_wave |= wave_to_lead(run, s) != 0;
+  return try_order(run, LAST_TO_FIRST, AT_ATOMICS)
+             ?: try_order(run, FIRST_TO_LAST, AT_ACCESSES)
+             ?: has_middle_wave ? try_order(run, SUSPECT_FIRST, AT_ATOMICS) : NULL;
 }
 
-static const Suspect *race_among_atomics(const Run *run) {
-  for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++)
-    if (s->kind == RACE && s->is_among_atomics) return s;
-  return NULL;
-}
-
-// Trials keep atomics in order, and that holds back whatever follows one: if the first wave
-// writes, both make an atomic and the last reads, then the write always comes first. So they are
-// repeated against runs whose atomics have other orders.
-static const Suspect *try_against(Run *run, Trial baseline) {
-  run->trial = run->baseline = baseline, run->only = NULL, run->atomic_count = 0;
-  restore_memory(run);
-  Status status = run_grid(run);
-  if (status != EXECUTED) return status >= FAULT ? race_among_atomics(run) : NULL;
+// Records a run whose waves have this order, and compares the other orders with it.
+static const Suspect *try_against(Run *run, Order recorded) {
+  run->order = run->recorded_order = recorded;
+  run->recording.stint_count = run->recording.ticket_count = 0;
+  Status status = run_trial(run, RECORDING, NULL);
+  if (status != EXECUTED && status < FAULT) return NULL;
+  run->is_explaining = status != EXECUTED, run->place_to_explain = run->place_of_fault;
   keep_results(run);
-  return try(run, WAVES_FORWARD, RACE) ?: try_orders_of_waves(run);
+  bool is_same = recorded.direction == FIRST_TO_LAST && recorded.switching == AT_BARRIERS;
+  return try_orders_of_waves(run) ?: is_same ? NULL : try_order(run, FIRST_TO_LAST, AT_ATOMICS);
 }
 
-static const Suspect *try_other_orders_of_atomics(Run *run) {
-  if (!race_among_atomics(run)) return NULL;
+// Keeping atomics in order also holds back whatever follows one. If the first wave writes, both
+// make an atomic, and the last reads, then the write always comes first. So the atomics need
+// several orders.
+static const Suspect *try_recordings(Run *run) {
+  static const Order orders[] = {{FIRST_TO_LAST, AT_BARRIERS}, {LAST_TO_FIRST, AT_BARRIERS},
+                                 {FIRST_TO_LAST, AT_ATOMICS}, {LAST_TO_FIRST, AT_ATOMICS}};
+  u32 count = 1;
+  EACH_SUSPECT(s, RACE)
+    if (s->is_among_atomics) count = sizeof orders / sizeof *orders;
   swap_results(run);
-  const Suspect *guilty = try_against(run, MIRRORED) ?: try_against(run, ALTERNATING)
-                                                     ?: try_against(run, ALTERNATING_MIRRORED);
+  const Suspect *guilty = NULL;
+  for (u32 n = 0; n < count && !guilty; n++) guilty = try_against(run, orders[n]);
   swap_results(run);
   return guilty;
 }
 
-static void begin_trials(Run *run) {
+static const Suspect *try_races(Run *run) {
+  if (!first_suspect(run, RACE) && !run->may_have_missed_races) return NULL;
+  run->stale_value = POISON;
+  return run->leaves_to_chance ? try_recordings(run) : try_orders_of_waves(run);
+}
+
+// A fault that the usual run has found is reported as a race if another order of waves avoids it.
+Status try_suspects(Run *run) {
+  if (!run->suspect_count && !run->may_have_missed_races) return run->fault;
   keep_results(run);
   run->usual_work = run->work;
-}
-
-static Status end_trials(Run *run, const Suspect *guilty, Status otherwise) {
+  const Suspect *guilty = NULL;
+  if (!run->fault)
+    guilty = try_values(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE) ?: try_late_loads(run);
+  guilty = guilty ?: try_races(run);
   restore_results(run);
-  run->trial = run->baseline = AS_USUAL;
+  run->trial = AS_USUAL;
   if (guilty) describe_suspect(run, guilty);
-  return guilty ? guilty->kind : otherwise;
-}
-
-Status try_suspects(Run *run) {
-  if (!run->suspect_count && !run->may_have_missed_races) return EXECUTED;
-  begin_trials(run);
-  const Suspect *guilty = try(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE)
-                              ?: try(run, LOADS_LATE, MISSING_WAIT)
-                              ?: try(run, LOADS_LATE_OVER_ZEROS, MISSING_WAIT)
-                              ?: try(run, LOADS_LATE_OVER_LARGE, MISSING_WAIT)
-                              ?: try_orders_of_waves(run) ?: try_other_orders_of_atomics(run);
-  return end_trials(run, guilty, EXECUTED);
-}
-
-// A stray access is reported as a race if another order of the waves avoids it.
-Status explain_stray(Run *run) {
-  if (!run->suspect_count) return run->stray.kind;
-  begin_trials(run);
-  return end_trials(run, try_orders_of_waves(run), run->stray.kind);
+  return guilty ? guilty->kind : run->fault;
 }

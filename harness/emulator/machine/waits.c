@@ -23,15 +23,8 @@ static u32 first_register(const Wave *w, const Op *load) {
 }
 
 static bool is_held_back(const Run *run, const Op *load) {
-  if (run->trial < LOADS_LATE) return false;
-  return run->trial >= WAVES_REVERSED || !run->only || run->only->other.at == load->at;
-}
-
-// What a register or LDS holds in a trial, until its load ends.
-static u32 stale_value(const Run *run) {
-  return run->trial == LOADS_LATE_OVER_ZEROS   ? 0
-         : run->trial == LOADS_LATE_OVER_LARGE ? GARBLED
-                                               : ~0u;
+  if (run->trial != LOADS_LATE) return reorders_waves(run);
+  return !run->only || run->only->other.at == load->at;
 }
 
 // The bits of each register that a load writes.
@@ -112,7 +105,7 @@ OPERATION(issue) {
   }
   add_pending(w, op)->transfer = held;
   for (u32 n = 0; held && n < op->a * lanes; n++)
-    if (held->lanes >> n % lanes & 1) loaded[n] ^= (loaded[n] ^ stale_value(run)) & loaded_bits(op);
+    if (held->lanes >> n % lanes & 1) loaded[n] ^= (loaded[n] ^ run->stale_value) & loaded_bits(op);
   for (u32 n = first_register(w, op), end = n + op->a; n < end; n++)
     w->loads_into[n]++, w->pending.words[n / 64] |= 1ull << n % 64;
   return op + 1;
@@ -131,7 +124,7 @@ OPERATION(issue_copy) {
     if (holds_back) memcpy(t->words + 4 * l, w->places[l], t->size);
   }
   add_pending(w, op)->transfer = t;
-  LANES_IN(l, holds_back ? t->lanes : 0) memset(w->places[l], stale_value(run), t->size);
+  LANES_IN(l, holds_back ? t->lanes : 0) memset(w->places[l], run->stale_value, t->size);
   if (!group->copies_into)
     group->copies_into = zeroed(run, (run->lds_bytes / COPY_GRANULE + 1) * sizeof(u16));
   count_copy(group, t, 1);

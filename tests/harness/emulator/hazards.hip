@@ -248,6 +248,66 @@ KERNEL(sum_by_compare_and_swap) {
     if ((seen = atomicCAS(out, old, __float_as_int(__int_as_float(old) + 1.0f / (1 + tid)))) == old) break;
 }
 
+// Each of these has a harmless race, and a result that depends on something else.
+__device__ void harmless_race() {
+  __shared__ volatile int any;
+  if (tid == 0) any = 0;
+  __syncthreads();
+  if (!any) any = 1;
+}
+KERNEL(scatter_of_floats) {
+  for (int round = 0; round < 3; round++) {
+    int *sum = out + (tid * 7 + round) % 5, old = *sum, guess;
+    do old = atomicCAS(sum, guess = old, __float_as_int(__int_as_float(old) + 1.0f / (3 + tid)));
+    while (old != guess);
+  }
+  harmless_race();
+}
+KERNEL(old_value_of_a_maximum) {
+  harmless_race();
+  out[1 + tid] = atomicMax(out, tid * 37 % 101);
+}
+KERNEL(first_free_lock) {
+  harmless_race();
+  int lock = 0;
+  if (tid % 32) return;
+  while (atomicCAS(out + lock, 0, 1)) lock++;
+  out[128 + lock] = tid;
+}
+KERNEL(elapsed_time) {
+  long start = clock64();
+  harmless_race();
+  out[tid] = clock64() - start;
+}
+KERNEL(last_workgroup_wins) {
+  harmless_race();
+  atomicAdd(out + 1, 1);
+  __syncthreads();
+  if (tid == 0) out[0] = blockIdx.x;
+}
+KERNEL(last_to_arrive_strays) {
+  harmless_race();
+  if (tid % warpSize == 0 && atomicAdd(out, warpSize) == gridDim.x * blockDim.x - warpSize)
+    out[256] = 1;
+}
+KERNEL(race_among_harmless_ones) {
+  __shared__ volatile int shared[128], other[128];
+  other[tid] = tid;
+#pragma unroll
+  for (int step = 1; step <= 16; step++) (void)other[(tid + 63 + step) % 128];
+  shared[tid] = tid;            // at: the guilty write
+  out[tid] = shared[tid ^ 64];  // at: the guilty read
+}
+KERNEL(last_workgroup_adds_up) {
+  __shared__ bool is_last;
+  if (tid == 127) out[8 + blockIdx.x] = 1;
+  __threadfence();
+  MISSING(__syncthreads());
+  if (tid == 0) is_last = atomicAdd(out + 1, 1) == gridDim.x - 1;
+  __syncthreads();
+  if (is_last && tid < gridDim.x) atomicAdd(out, out[8 + tid]);
+}
+
 KERNEL(order_of_arrival) {
   for (int round = 0; round < 2; round++) {
     if (tid == 0) out[1 + atomicAdd(out, 1)] = blockIdx.x;

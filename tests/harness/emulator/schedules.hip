@@ -2,7 +2,7 @@
 #include <hip/hip_runtime.h>
 
 enum { CELLS = 3, STEPS = 3 };
-enum { NOTHING, READ, WRITE, ADD, PEEK };
+enum { NOTHING, READ, WRITE, ADD, MAXIMUM, PEEK };
 
 extern "C" __global__ void steps(unsigned *out, const int *__restrict__ rows) {
   __shared__ volatile unsigned cells[CELLS];
@@ -17,6 +17,7 @@ extern "C" __global__ void steps(unsigned *out, const int *__restrict__ rows) {
     if (kind == READ) seen = 31 * seen + cells[cell];
     if (kind == WRITE) cells[cell] = value ?: seen;
     if (kind == ADD) seen = 31 * seen + atomicAdd((unsigned *)cells + cell, 100 + value);
+    if (kind == MAXIMUM) seen = 31 * seen + atomicMax((unsigned *)cells + cell, unsigned(value));
     if (kind == PEEK) (void)cells[cell];
   }
   __syncthreads();

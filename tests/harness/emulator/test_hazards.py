@@ -111,6 +111,44 @@ def test_the_order_of_a_sum_of_atomics_is_no_race(target):
 
 
 @every_target
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        "scatter_of_floats",
+        "old_value_of_a_maximum",
+        "first_free_lock",
+        "elapsed_time",
+        "last_workgroup_wins",
+    ],
+)
+def test_a_harmless_race_is_not_blamed_for_what_else_is_left_to_chance(target, kernel):
+    for blocks in 1, 2, 7, 7:
+        assert any(launch(target, kernel, grid=blocks))
+
+
+@every_target
+@pytest.mark.parametrize("blocks", [1, 5])
+def test_a_harmless_race_is_not_blamed_for_a_stray_access(target, blocks):
+    with pytest.raises(Fault, match="writes 4 bytes at offset 1024"):
+        launch(target, "last_to_arrive_strays", grid=blocks)
+
+
+@every_target
+def test_of_many_races_the_one_that_matters_is_named(target):
+    with pytest.raises(Fault, match=f"at {line('the guilty read')}: .* {line('the guilty write')}"):
+        launch(target, "race_among_harmless_ones")
+
+
+@every_target
+def test_another_workgroup_can_get_in_between_two_waves(target):
+    def totals(fixed):
+        restart_seeds(code(target, fixed))
+        return {launch(target, "last_workgroup_adds_up", fixed, grid=8)[0] for _ in range(12)}
+
+    assert totals(fixed=True) == {8} != totals(fixed=False)
+
+
+@every_target
 def test_the_same_read_is_a_race_once_its_value_is_used(target):
     with pytest.raises(Fault, match="That is a race"):
         launch(target, "thrown_away", n=1)

@@ -11,12 +11,12 @@ from tests.harness.emulator.direct import Fault, compiled, run
 
 SOURCE = Path(__file__).with_name("schedules.hip")
 CELLS = STEPS = 3
-NOTHING, READ, WRITE, ADD, PEEK = range(5)
+NOTHING, READ, WRITE, ADD, MAXIMUM, PEEK = range(6)
 
 
 def random_program(rng):
     def step():
-        kind = rng.choices(range(5), (5, 2, 2, 2, 1))[0]
+        kind = rng.choices(range(6), (6, 2, 2, 2, 1, 1))[0]
         return kind, rng.randrange(CELLS), rng.choice((0, 7, 7, 8))
 
     return [[step() for _ in range(STEPS)] for _ in range(rng.randint(2, 4))]
@@ -38,9 +38,13 @@ def results_by_order_of_atomics(program):
                 memory[cell] = value or own[wave]
             else:
                 own[wave] = (31 * own[wave] + memory[cell]) % 2**32
-                memory[cell] += 100 + value if kind == ADD else 0
+            if kind == ADD:
+                memory[cell] += 100 + value
+            if kind == MAXIMUM:
+                memory[cell] = max(memory[cell], value)
+            turn = (wave,) if kind in (ADD, MAXIMUM) else ()
             later = endings(tuple(moved), tuple(own), tuple(memory))
-            found |= {((wave,) * (kind == ADD) + order, result) for order, result in later}
+            found |= {(turn + order, result) for order, result in later}
         return found or {((), seen + cells)}
 
     results = {}
