@@ -15,7 +15,7 @@ from gfxmatrix.matrix.outcomes import Cause
 
 from ..virtual.journal import Event, Kind
 from .candidates import EXECUTED, NOT_EXECUTED
-from .regions import Region, regions_among
+from .regions import Region, regions_among, regions_behind
 
 _POISON = b"\xff\xff"  # in fresh device memory
 _MOST_MEBIBYTES = 256
@@ -48,6 +48,7 @@ class Outliers:
     kernel: str
     doubts: dict[str, Event] = field(default_factory=dict)
     """Why the winner's numbers do not vouch for the other candidates."""
+    _given: list[Region] = field(default_factory=list)
     _regions: list[Region] = field(default_factory=list)
     _initial: Snapshot = field(default_factory=list)
     _last_written: Snapshot = field(default_factory=list)
@@ -56,17 +57,18 @@ class Outliers:
 
     def watch(self, arguments: Iterable[Any]) -> bool:
         """Remember what a launch's arrays hold. Return whether there are any to compare."""
-        regions = regions_among(arguments)
+        given = regions_among(arguments)
+        # An autotuner may use us for a second tuning, and the first one's memory must not return.
+        if given == self._given and self._holds(self._last_written):
+            return bool(self._regions)
+        regions = given + regions_behind(given)
         if sum(one.size for one in regions) > _MOST_MEBIBYTES << 20:
             regions = []
             self._doubt(
                 f"its arrays are over {_MOST_MEBIBYTES} MiB, too large to compare", Cause.TOO_LARGE
             )
-        # An autotuner may use us for a second tuning, and the first one's memory must not return.
-        is_same = regions == self._regions and self._holds(self._last_written)
-        if not is_same:
-            self._regions, self._groups = regions, []
-            self._initial = self._last_written = [bytearray(one.memory) for one in regions]
+        self._given, self._regions, self._groups = given, regions, []
+        self._initial = self._last_written = [bytearray(one.memory) for one in regions]
         return bool(regions)
 
     @contextmanager

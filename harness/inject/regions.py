@@ -4,13 +4,15 @@ import ctypes
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 # Each is well above what another order of summing does to numbers of that type.
 _TOLERANCES = {"f64": 1e-9, "f32": 1e-4, "f16": 5e-3, "bf16": 2e-2}
 _FLOAT = re.compile(r"(b?f)(?:loat|p)?(16|32|64)$")  # as PyTorch, NumPy or Triton spells it
+_ADDRESSES = range(1 << 32, 1 << 57)  # where a 64-bit process maps memory
+_MOST_TABLE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,14 @@ class Region:
 
     address: int
     size: int
-    float_type: str
-    """A key of `_TOLERANCES`, or empty if its bytes must be equal."""
+    dtype: str = ""
+    """That of the arrays in it, or empty if it is unknown or they have several."""
+
+    @property
+    def float_type(self) -> str:
+        """A key of `_TOLERANCES`, or empty if its bytes must be equal."""
+        named = _FLOAT.search(self.dtype)
+        return named[1] + named[2] if named else ""
 
     @property
     def memory(self) -> Any:
@@ -40,8 +48,12 @@ class Region:
 
         with np.errstate(all="ignore"):
             one, other = self._numbers(first), self._numbers(second)
+            # A sum that cancels is only as exact as its terms, so small numbers get the leeway of
+            # typical ones. Equal ones say nothing of that: they may be masks, or another view's.
+            differ = one != other
+            one, other = one[differ], other[differ]
             finite = np.abs(one[np.isfinite(one)])
-            typical = finite.sum(dtype=np.float64) / max(np.count_nonzero(finite), 1)
+            typical = np.median(finite.astype(np.float64)) if finite.size else 0.0
             return bool(np.allclose(one, other, tolerance, tolerance * typical, equal_nan=True))
 
     def _numbers(self, content: bytearray) -> Any:
@@ -55,28 +67,46 @@ class Region:
 
 
 def regions_among(arguments: Iterable[Any]) -> list[Region]:
-    """Return the distinct allocations of the arrays among a kernel's arguments."""
+    """Return the distinct allocations of the arrays and addresses among a kernel's arguments."""
     found: dict[int, Region] = {}
-    for array in _arrays(arguments):
-        base, size = ctypes.c_void_p(), ctypes.c_size_t()
-        address = ctypes.c_void_p(array.data_ptr())
-        if _hip().hipMemGetAddressRange(ctypes.byref(base), ctypes.byref(size), address):
-            _hip().hipGetLastError()  # the program must not find an error of ours
-        elif base.value:
-            named = _FLOAT.search(str(getattr(array, "dtype", "")))
-            region = Region(base.value, size.value, named[1] + named[2] if named else "")
-            found.setdefault(region.address, region)
+    for address, dtype in _pointers(arguments):
+        if region := _region_at(address, dtype):
+            is_mixed = found.get(region.address, region) != region
+            found[region.address] = replace(region, dtype="") if is_mixed else region
     return list(found.values())
 
 
-def _arrays(values: Iterable[Any]) -> Iterator[Any]:
+def regions_behind(regions: list[Region]) -> list[Region]:
+    """Return the further allocations that tables of pointers in these regions lead to."""
+    addresses: set[int] = set()
+    for one in regions:
+        if one.dtype.endswith("int64") and one.size <= _MOST_TABLE_BYTES:
+            addresses.update((ctypes.c_uint64 * (one.size // 8)).from_address(one.address))
+    known = {one.address for one in regions}
+    return [one for one in regions_among(addresses) if one.address not in known]
+
+
+def _region_at(address: int, dtype: str) -> Region | None:
+    base, size = ctypes.c_void_p(), ctypes.c_size_t()
+    pointer = ctypes.c_void_p(address)
+    if _hip().hipMemGetAddressRange(ctypes.byref(base), ctypes.byref(size), pointer):
+        _hip().hipGetLastError()  # the program must not find an error of ours
+        return None
+    return Region(base.value, size.value, dtype) if base.value else None
+
+
+def _pointers(values: Iterable[Any]) -> Iterator[tuple[int, str]]:
+    """Yield each address among some values, with the datatype of what it points to, if known."""
     for value in values:
-        if isinstance(value, tuple | list):
-            yield from _arrays(value)
+        if type(value) is int:
+            if value in _ADDRESSES:
+                yield value, ""
+        elif isinstance(value, tuple | list):
+            yield from _pointers(value)
         elif hasattr(value, "data_ptr"):
-            yield value
+            yield value.data_ptr(), str(getattr(value, "dtype", ""))
         elif hasattr(getattr(value, "base", None), "data_ptr"):  # a tensor descriptor
-            yield value.base
+            yield from _pointers([value.base])
 
 
 @cache

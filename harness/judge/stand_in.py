@@ -15,8 +15,9 @@ _FROM_NATIVE_CODE = re.compile(
     r"cannot find -l(c10|torch)_hip|lib(c10|torch)_hip\.so: cannot open|cuda_cmake_macros\.h"
     r"|(c10|ATen)/hip/[\w/]+\.(h|cuh)('? file not found|: No such file)"
     # PyTorch's C++, where it goes past the dispatcher, and NVIDIA's runtime in a CUDA build.
-    r"|without ATen_cuda library|not compiled with CUDA support|DispatchStub: missing kernel"
-    r"|no NVIDIA driver|CUDA driver version is insufficient|no CUDA-capable device"
+    r"|without ATen_cuda library|PyTorch not compiled with CUDA support"
+    r"|DispatchStub: missing kernel|Found no NVIDIA driver on your system"
+    r"|CUDA driver version is insufficient|no CUDA-capable device"
 )
 
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -48,6 +48,7 @@ def install() -> None:
 class _Tuning:
     """How far an autotuner has come with its candidates for one key."""
 
+    tuner: Any
     candidates: int
     outliers: Outliers
     has_winner: bool = False
@@ -60,7 +61,7 @@ def _starting_to_tune(prune: Any) -> Any:
     @functools.wraps(prune)
     def prune_configs(tuner: Any, kwargs: Any) -> Any:
         configs = list(prune(tuner, kwargs))
-        tuner._gfxmatrix_tuning = _Tuning(len(configs), Outliers(tuner.base_fn.__name__))
+        tuner._gfxmatrix_tuning = _Tuning(tuner, len(configs), Outliers(tuner.base_fn.__name__))
         if settings().first_fit:  # with few warps, a block can take minutes to compile
             configs.sort(key=lambda config: -config.num_warps)
         return configs
@@ -85,7 +86,11 @@ def _observed(run: Any) -> Any:
             _note_arguments(kernel, args, kwargs)
             raise
         if compiled and is_virtual and not warmup:
-            _follow_doubts(compiled, tuning)
+            if not tuning:
+                _note_doubts(compiled, kernel, args, kwargs)
+            elif kernel.fn is tuning.tuner.base_fn:  # and not one that a hook launches
+                tuning.outliers.keep_outputs()
+                _keep_doubts(compiled, tuning, _by_name(kernel, args, kwargs))
         # Once for each build of the kernel, which keeps this cheap and the record small.
         if compiled and not (is_candidate or "_gfxmatrix_is_noted" in vars(compiled)):
             compiled._gfxmatrix_is_noted = True
@@ -97,20 +102,38 @@ def _observed(run: Any) -> Any:
     return observed_run
 
 
-def _follow_doubts(compiled: Any, tuning: _Tuning | None) -> None:
+def _keep_doubts(compiled: Any, tuning: _Tuning, values: dict[str, Any]) -> None:
+    """Keep a tuning's doubts with a candidate's build, under the arguments that it is for."""
+    key = _key(tuning.tuner.keys, values)
+    kept = vars(compiled).setdefault("_gfxmatrix_doubts", {})
+    kept[key] = kept.get(key) or tuning.outliers.doubts
+
+
+def _note_doubts(compiled: Any, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """Note the doubts about a tuning at each launch of its winner, in later tests too."""
-    doubts = vars(compiled).get("_gfxmatrix_doubts", {})
-    if tuning:
-        tuning.outliers.keep_outputs()
-        compiled._gfxmatrix_doubts = doubts or tuning.outliers.doubts
-    else:
+    kept = vars(compiled).get("_gfxmatrix_doubts", {})
+    if not any(kept.values()):
+        return
+    values = _by_name(kernel, args, kwargs)
+    own = [doubts for key, doubts in kept.items() if key == _key(dict(key), values)]
+    # A subclass may round its keys, so other arguments can belong to any of the tunings.
+    for doubts in own or kept.values():
         for doubt in doubts.values():
             append(doubt)
 
 
+def _key(names: Iterable[str], values: dict[str, Any]) -> tuple[tuple[str, Any], ...]:
+    """Return the plain values among the arguments that an autotuner tunes anew for."""
+    pairs = ((name, values.get(name)) for name in names)
+    return tuple((name, one) for name, one in pairs if isinstance(one, int | float | str))
+
+
+def _by_name(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip(kernel.arg_names, args, strict=False)) | kwargs
+
+
 def _note_arguments(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    values = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
-    note(Kind.ARGUMENTS, kernel.__name__, described(values))
+    note(Kind.ARGUMENTS, kernel.__name__, described(_by_name(kernel, args, kwargs)))
 
 
 @contextlib.contextmanager
@@ -138,7 +161,8 @@ def _tuning(bench: Any) -> Any:
     def bench_candidate(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         name, config = tuner.base_fn.__name__, kwargs.get("config")
         # A subclass may choose its candidates in a way of its own.
-        tuning = vars(tuner).get("_gfxmatrix_tuning") or _Tuning(len(tuner.configs), Outliers(name))
+        tuning = vars(tuner).get("_gfxmatrix_tuning")
+        tuning = tuning or _Tuning(tuner, len(tuner.configs), Outliers(name))
         tuning.tried += 1
         # Its copies of memory go with the last candidate.
         tuner._gfxmatrix_tuning = tuning if tuning.tried < tuning.candidates else None
@@ -187,7 +211,7 @@ def _time(tuning: _Tuning, config: Any, arguments: list[Any], launch: Any, **_: 
 def _failure(
     kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], error: Exception, advise: bool
 ) -> KernelFailure:
-    values = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
+    values = _by_name(kernel, args, kwargs)
     run_time = {param.name for param in kernel.params if not param.is_constexpr}
     config = ", ".join(f"{name}={value}" for name, value in values.items() if name not in run_time)
     frame: Any = sys._getframe()

@@ -22,6 +22,11 @@ _RCCLS_TYPES = (
     *(torch.bool, torch.int8, torch.uint8, torch.int32, torch.int64),
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
 )
+# RCCL counts only the elements of these operators' tensors, where Gloo compares their shapes.
+_OF_ANY_SHAPE = (
+    *("_allgather_base_", "allgather_into_tensor_coalesced_"),
+    *("_reduce_scatter_base_", "reduce_scatter_tensor_coalesced_"),
+)
 
 
 def kernel(name: str) -> Any:
@@ -31,12 +36,14 @@ def kernel(name: str) -> Any:
 
 
 def _on_host(name: str, original: Any, /, *args: Any, **kwargs: Any) -> Any:
-    originals, storages = {}, dict[int, Any]()
+    originals, storages = dict[int, Any](), dict[int, Any]()
 
     def view(tensor: Any) -> Any:
         host = memory.on_host(tensor, storages) if tensor.is_cuda else tensor
         if tensor.is_cuda:  # the work may outlast the call
             host.untyped_storage()._gfxmatrix_owner = tensor.untyped_storage()
+        if is_for_rccl and name in _OF_ANY_SHAPE and host.is_contiguous():
+            host = host.view(-1)
         originals[id(host)] = host, tensor
         return host
 
@@ -62,11 +69,11 @@ def _boxed(values: list[Any], kind: str) -> list[Any]:
 
 
 def _rccl_may_refuse(values: list[Any]) -> bool:
-    """Tell whether a call has something that Gloo takes, and that only some NCCL builds do."""
+    """Tell whether a call has something on which Gloo and some NCCL builds differ."""
     tensors = [one for one in values if isinstance(one, torch.Tensor)]
     kinds = torch.distributed.ReduceOp
-    bitwise = [int(kinds.BAND), int(kinds.BOR), int(kinds.BXOR)]
-    if any(reduction.op() in bitwise for reduction in _boxed(values, "ReduceOp")):
+    shared = [int(one) for one in (kinds.SUM, kinds.AVG, kinds.PRODUCT, kinds.MIN, kinds.MAX)]
+    if any(reduction.op() not in shared for reduction in _boxed(values, "ReduceOp")):
         return True
     return not all(
         one.is_cuda and one.dtype in _RCCLS_TYPES and not one.is_sparse and one.is_contiguous()
@@ -74,10 +81,32 @@ def _rccl_may_refuse(values: list[Any]) -> bool:
     )
 
 
-def support_nccl() -> None:
+def install() -> None:
+    if torch.distributed.is_available() and torch.distributed.is_gloo_available():
+        _return_device_tensors()
+        _support_nccl()
+
+
+def _return_device_tensors() -> None:
+    """Make a collective's handle give the device's tensors, and not Gloo's views of them."""
+    work: Any = torch.distributed.Work
+    get_future, result = work.get_future, work.result
+
+    def on_device(host: Any) -> Any:
+        is_dense = host.layout == torch.strided
+        if not (is_dense and hasattr(storage := host.untyped_storage(), "_gfxmatrix_owner")):
+            return host
+        tensor = torch.empty(0, dtype=host.dtype, device=memory.CUDA)
+        layout = host.storage_offset(), host.shape, host.stride()
+        return tensor.set_(storage._gfxmatrix_owner, *layout)
+
+    convert = functools.partial(tree_map_only, torch.Tensor, on_device)
+    work.get_future = lambda self: get_future(self).then(lambda done: convert(done.value()))
+    work.result = lambda self: convert(result(self))
+
+
+def _support_nccl() -> None:
     """Give `torch.distributed` an `nccl` back end, for groups of one rank."""
-    if not (torch.distributed.is_available() and torch.distributed.is_gloo_available()):
-        return
     gloo: Any = torch.distributed.ProcessGroupGloo
 
     class ProcessGroupNCCL(gloo):  # type: ignore[misc]
@@ -93,6 +122,15 @@ def support_nccl() -> None:
             own._devices = [gloo.create_device(hostname="127.0.0.1")]
             super().__init__(store, rank, size, own)
 
+    groups: Any = torch.distributed.ProcessGroup
+    start_coalescing = groups._start_coalescing
+
+    def start_unless_for_rccl(group: Any, device: Any) -> None:
+        if group.name() == "nccl":
+            raise not_modelled("coalesced collectives, over RCCL")
+        start_coalescing(group, device)
+
+    groups._start_coalescing = start_unless_for_rccl
     module: Any = torch.distributed.distributed_c10d
     torch._C._nccl_version, torch._C._nccl_version_suffix = lambda: _RCCL_VERSION, lambda: b""
     module._NCCL_AVAILABLE, module.default_pg_nccl_timeout = True, timedelta(minutes=10)

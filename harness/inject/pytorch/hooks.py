@@ -38,5 +38,5 @@ def _install_stand_in() -> None:
     generators.install()
     memory.support_storages()
     operators.install()
-    collectives.support_nccl()
+    collectives.install()
     absent.install()

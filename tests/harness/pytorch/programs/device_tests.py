@@ -244,6 +244,21 @@ def test_pass__an_nccl_group_of_one_rank(nccl):
         nccl.all_reduce(torch.ones(1))
 
 
+def test_pass__rccl_gathers_into_a_stack_and_its_future_is_on_the_device(nccl):
+    work = nccl.all_gather_single(stack := ones(1, 2, 2), ones(2, 2) * 3, async_op=True)
+    assert work.get_future().wait()[0].is_cuda
+    assert stack.tolist() == [[[3, 3], [3, 3]]]
+
+
+def test_failed_at_limit__a_reduction_that_gloo_lacks(nccl):
+    nccl.all_reduce(ones(2), nccl._make_nccl_premul_sum(2.0))
+
+
+def test_failed_at_limit__coalescing(nccl):
+    with nccl._coalescing_manager(device=torch.device("cuda")):
+        nccl.all_reduce(ones(2))
+
+
 def test_not_modelled__what_rccl_may_refuse(nccl):
     nccl.all_reduce(ones(2).int(), nccl.ReduceOp.BOR)
 
@@ -279,6 +294,10 @@ def test_not_modelled__a_limit_that_the_program_catches():
 def test_wrong_result__a_probe_or_a_message_is_no_excuse():
     assert not hasattr(torch._C, "_cuda_memorySnapshot")
     raise AssertionError("'_cuda_memorySnapshot' not implemented for 'Half': no NVIDIA driver")
+
+
+def test_failed__a_librarys_own_words_are_no_excuse():
+    raise RuntimeError("this library was not compiled with CUDA support, or has no NVIDIA driver")
 
 
 def test_failed__a_binding_that_no_build_has():
@@ -522,14 +541,74 @@ def test_undecided__a_doubt_outlasts_its_test(tuned_once, call):
     tuned_once[(1,)](ones(1))
 
 
-def test_undecided__outputs_that_are_not_arguments():
-    @triton.autotune([triton.Config({}, num_warps=count) for count in (1, 2)], key=[])
-    @triton.jit
-    def through(table):
-        tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 5.0)
+@triton.jit
+def put_beside(mark, target, VALUE: tl.constexpr, INDIRECT: tl.constexpr = False):
+    tl.store(mark, 7)
+    address = tl.load(target) if INDIRECT else target
+    tl.store(address.to(tl.pointer_type(tl.int32)), VALUE)
 
-    through[(1,)](torch.tensor([(result := ones(1)).data_ptr()], device="cuda"))
-    assert result.item() == 5
+
+def putting_beside(*values, key=(), **options):
+    configs = [triton.Config({"VALUE": one}, pre_hook=lambda _: None) for one in values]
+    return triton.autotune(configs, key=key, **options)(triton.jit(put_beside.fn))[(1,)]
+
+
+def test_undecided__large_neighbours_do_not_hide_a_difference():
+    putting(2, 2, 3)[(1,)](result := ones(8) * -1e9)
+    assert result[0].item() == 3
+
+
+def test_undecided__integers_in_a_workspace_of_floats():
+    workspace = ones(2)
+    putting_beside(2**30, 2**30 + 1)(workspace, workspace[1:].view(torch.int32))
+
+
+@pytest.mark.parametrize("indirect", [False, True], ids=["address", "table"])
+def test_undecided__outputs_behind_pointers_differ(indirect):
+    address = (result := ones(1).int()).data_ptr()
+    target = torch.tensor([address], device="cuda") if indirect else address
+    putting_beside(2, 2, 3)(ones(1), target, INDIRECT=indirect)
+    assert result.item() == 3
+
+
+def test_pass__outputs_behind_pointers_agree():
+    table = torch.tensor([(result := ones(1).int()).data_ptr()], device="cuda")
+    putting_beside(2, 2)(ones(1) * 7, table, INDIRECT=True)
+    assert result.item() == 2
+
+
+def test_undecided__candidates_that_change_nothing():
+    putting(1, 1)[(1,)](ones(1))
+
+
+def test_undecided__a_hook_restores_with_a_kernel():
+    def restore(values, exception):
+        put[(1,)](values["target"], 1)
+
+    putting_beside(2, 2, 3, post_hook=restore)(ones(1), result := ones(1).int())
+    assert result.item() == 3
+
+
+@pytest.fixture(scope="module")
+def tuned_by_limit():
+    @triton.autotune([triton.Config({"VALUE": one}) for one in (3, 4)], key=["limit"])
+    @triton.jit
+    def put_at_most(target, limit, VALUE: tl.constexpr):
+        tl.store(target, tl.minimum(limit, VALUE))
+
+    return put_at_most[(1,)]
+
+
+def test_undecided__candidates_differ_for_one_key(tuned_by_limit):
+    tuned_by_limit(ones(1), 5)
+
+
+def test_pass__and_agree_for_another(tuned_by_limit):
+    tuned_by_limit(ones(1), 2)
+
+
+def test_undecided__the_first_key_stays_in_doubt(tuned_by_limit):
+    tuned_by_limit(ones(1), 5)
 
 
 # torch.compile.
