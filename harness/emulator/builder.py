@@ -11,7 +11,7 @@ from .registers import Layout, Register
 _NUMBER = Operation("u:", "k")
 _COPY = {1: Operation("u:u", "a"), 2: Operation("U:U", "a")}
 _CONSTANTS = range(Layout.CONSTANTS, Layout.VECTOR_REGISTERS, 64)
-_OPERATION = struct.Struct("<5H2B2I")  # `Op` in machine/machine.h
+_OPERATION = struct.Struct("<5H2B2I")  # `Op` in machine/state.h
 
 
 @dataclass(slots=True)

@@ -44,7 +44,7 @@ class Translation:
         return not self.ends_block or self.built.operations[-1][0] != Machine.UNMODELLED
 
     def encoded(self) -> bytes:
-        """Return it as an `Entry` of machine/machine.h."""
+        """Return it as an `Entry` of machine/state.h."""
         text = self.text.encode()[:500]
         text += bytes(4 - len(text) % 4)
         sizes = len(self.code), len(self.built.operations), len(text), self.built.work

@@ -37,23 +37,28 @@ static void format_message(FILE *stream, const uint64_t *next, const uint64_t *e
 }
 
 static bool is_quiet;
+static uint64_t sum_of_hashes;
 /* A failed assert prints its text before it traps. This is the first such text of the launch. */
 static char printed[400];
 
 static void print_message(const uint64_t *words, size_t count) {
   char *text;
   size_t size;
-  FILE *message = is_quiet ? NULL : open_memstream(&text, &size);
+  FILE *message = open_memstream(&text, &size);
   FILE *to = *words & 1 ? stderr : stdout;
   if (!message) return;
   format_message(message, words + 1, words + count);
   fclose(message);
-  fwrite(text, 1, size, to);
-  fflush(to);
-  if (!*printed && (to == stderr || strcasestr(text, "assert")))
+  uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+  for (size_t n = 0; n < size; n++) hash = (hash ^ (unsigned char)text[n]) * 0x100000001b3;
+  sum_of_hashes += hash;
+  if (!is_quiet) fwrite(text, 1, size, to), fflush(to);
+  if (!is_quiet && !*printed && (to == stderr || strcasestr(text, "assert")))
     snprintf(printed, sizeof printed, "%s", text);
   free(text);
 }
+
+static uint64_t digest_of_printing(void) { return sum_of_hashes; }
 
 const char *failed_assertion(void) { return printed; }
 
@@ -75,7 +80,7 @@ static HostCalls *mailbox;
 
 static void restart(bool is_repeat) {
   HostCalls *h = mailbox;
-  is_quiet = is_repeat;
+  is_quiet = is_repeat, sum_of_hashes = 0;
   if (!is_repeat) *printed = 0;
   if (!h) return;
   memset(h, 0, offsetof(HostCalls, slots));
@@ -111,7 +116,7 @@ static const char *serve(void) {
   return NULL;
 }
 
-static Host host = {NULL, restart, serve};
+static Host host = {NULL, restart, serve, digest_of_printing};
 const Host *host_calls(void) { return &host; }
 
 void *host_call_mailbox(void) {

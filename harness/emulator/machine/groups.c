@@ -32,7 +32,8 @@ static void start_wave(Group *group, u32 index, const u32 size[3]) {
   u32 threads = size[0] * size[1] * size[2] - index * run->lanes;
   w->group = group, w->lanes = run->lanes, w->index = index;
   w->resume = run->start_up->ops, w->state = READY, w->grid_barrier = 0;
-  w->clock = group->ordinal;
+  w->clock = group->ordinal, w->polls = w->lonely_work = 0;
+  memset(w->recent_polls, 0, sizeof w->recent_polls);
   w->threads = ~0ull >> (64 - (threads < run->lanes ? threads : run->lanes)), w->skipping = 0;
   memset(w->file, 0xff, SCALAR_TEMPORARIES * sizeof(u32));
   set_wide_scalar(w, EXEC, w->threads);

@@ -46,6 +46,7 @@ typedef struct {
   // Readies it for a run of the grid. A run that only repeats an earlier one must print nothing.
   void (*restart)(bool is_repeat);
   const char *(*serve)(void);  // returns what it cannot do, or NULL
+  uint64_t (*digest)(void);    // of what the run has printed, in whatever order
 } Host;
 
 typedef struct {

@@ -42,7 +42,7 @@ void check_work_of_trial(Run *run) {
 }
 
 // SplitMix64
-static u32 random_below(u64 *state, u32 bound) {
+u32 random_below(u64 *state, u32 bound) {
   u64 x = *state += 0x9e3779b97f4a7c15;
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
   x = (x ^ x >> 27) * 0x94d049bb133111eb;
@@ -120,7 +120,7 @@ static Status run_from_the_start(Run *run) {
   run->started = run->work = run->useful_work = run->next_ticket = 0;
   run->grid_barriers = run->at_grid_barrier = 0;
   run->random_order = run->launch->seed, run->random_turns = ~run->launch->seed;
-  run->launch->host->restart(run->trial != AS_USUAL);
+  run->launch->host->restart(run->is_repeating);
   run_groups(run);
   return EXECUTED;
 }

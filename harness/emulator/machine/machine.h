@@ -1,229 +1,6 @@
-// The machine's state. One host thread runs one launch, a wave at a time.
+// What the parts of the machine share: small helpers, and the functions of each file.
 #pragma once
-#include <pmmintrin.h>
-#include <setjmp.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "interface.h"
-// This checks what interface.h defines.
-#include "generated.h"
-
-typedef uint8_t u8;
-typedef uint16_t u16;
-typedef uint32_t u32;
-typedef uint64_t u64;
-typedef int32_t i32;
-typedef int64_t i64;
-
-enum { MOST_LANES = 64, MOST_WAVES = 32, MOST_TOUCHED = 32, RECENT_READS = 64 };
-enum { MOST_PENDING = 64, MOST_SUSPECTS_OF_A_KIND = 48, WINDOW_OF_GROUPS = 64 };
-
-// One operation. d is its result and a, b and c its operands: each a word of the wave's registers,
-// or a small number. `at` and `size` are those of the instruction that it is a part of.
-typedef struct {
-  u16 code, d, a, b, c;
-  u8 size;
-  // 0 if only active lanes matter. Else it works on all the lanes of this many registers.
-  u8 in_all_lanes;
-  u32 k, at;
-} Op;
-
-// The translation of one instruction. Its bytes follow, then its operations, then its text.
-typedef struct {
-  u16 size, op_count, text_size, work;
-} Entry;
-
-// Operations that run from first to last. The last one chooses the next block.
-typedef struct {
-  u32 work;
-  Op ops[];
-} Block;
-
-// An allocation that a workgroup has used.
-typedef struct {
-  Allocation allocation;
-  size_t index;  // in the launch's table
-  u64 reached;   // the highest address so far
-} Touched;
-
-// One instruction's access to LDS or global memory.
-typedef struct {
-  const Op *op;
-  u64 base, lanes;
-  u64 changed;     // the lanes that changed memory
-  u64 first, end;  // the range of all its lanes. `end` is 0 until that is needed
-  u8 wave, size;
-  bool writes, is_atomic, is_near;
-  u32 offsets[MOST_LANES];
-} Access;
-
-// The time of a workgroup between two of its barriers.
-typedef struct {
-  u64 group;
-  u32 barriers;  // before it
-} Interval;
-
-// Something that is a fault if the result depends on it.
-typedef struct {
-  Status kind;
-  Op op, other;  // `other` is the write, or the load that was not waited for
-  u32 lane, other_wave;
-  u64 offset;  // in LDS, or the number of the register or the inactive lane
-  bool is_in_lds, writes;
-  // add_suspect fills in the rest.
-  const Op *found_by;
-  u32 wave, group_id[3];
-  Interval interval;
-  bool is_among_atomics;  // there were some in that interval
-} Suspect;
-
-// The ways of running a grid. trials.c explains them.
-typedef enum { AS_USUAL, INACTIVE_LANES_GARBLED, LOADS_LATE, RECORDING, REPLAYING } Trial;
-
-enum : u32 { POISON = ~0u, GARBLED = 0x7b7b7b7b };  // the second is large and finite in any type
-
-// How the waves of a workgroup take turns. All zeros is the usual order.
-typedef enum { FIRST_TO_LAST, LAST_TO_FIRST, SUSPECT_FIRST } Direction;
-typedef enum { AT_BARRIERS, AT_ATOMICS, AT_ACCESSES } Switching;
-typedef struct {
-  Direction direction;
-  Switching switching;
-} Order;
-
-// An atomic access that was made: its instruction, and after how many barriers.
-typedef struct {
-  u32 at;
-  u32 barriers : 26, wave : 5, writes : 1;
-} Ticket;
-
-// A stretch of time in which one workgroup ran, and how far it came.
-typedef struct {
-  u32 ordinal, barriers;
-  size_t tickets_end;
-  bool is_cut;  // it stopped between two barriers
-} Stint;
-
-typedef struct {
-  Ticket *tickets;
-  Stint *stints;
-  size_t ticket_count, stint_count;
-} Recording;
-
-typedef struct Wave Wave;
-
-// A launch in progress.
-typedef struct {
-  Launch *launch;
-  u32 lanes, waves_of_a_group, lds_bytes, private_bytes;
-  const Block *start_up;
-  u64 groups_along[3], group_count, started;
-  struct Group *resident, *spare;
-  u8 window[WINDOW_OF_GROUPS];
-  u64 random_order, random_turns;
-  u32 grid_barriers, at_grid_barrier;  // how many have opened, and the waves at the next
-  // `useful_work` is known to have led somewhere. launch.c compares it with the limit.
-  u64 work, useful_work, usual_work;
-
-  u8 **is_saved;  // for each allocation, which pages are in `saved`
-  struct SavedPage *saved;
-
-  Suspect suspects[3 * MOST_SUSPECTS_OF_A_KIND];
-  u32 suspect_count;
-  bool may_have_missed_races;
-  bool leaves_to_chance;  // it has atomics, or workgroups that wait for each other
-  bool *guesses;          // for each 4 bytes of code. See note_guess
-
-  Trial trial;
-  const Suspect *only;
-  const Suspect *garbled;  // its read gives rubbish
-  u32 stale_value;         // what a register or LDS holds until a late load ends
-  Order order, recorded_order;
-  Recording recording;
-  const Stint *stint;  // the one that is being replayed
-  size_t next_ticket;
-
-  Status fault;             // the first, which the launch's message describes
-  Wave *faulting;           // in the latest fault
-  Interval place_of_fault;  // of that one
-  // The run that trials are compared with has a fault, and they ask whether a race has caused it.
-  bool is_explaining, got_past_fault;
-  Interval place_to_explain;
-
-  Status status;
-  jmp_buf exit;
-} Run;
-
-typedef struct Group {
-  Run *run;
-  struct Group *next;
-  u64 number, ordinal;  // in the grid, and in the order of starting
-  u32 id[3], wave_count, barriers;
-  Wave *waves[MOST_WAVES];
-  u8 *lds, *scratch;
-  u64 work, useful_work;
-  Touched touched[MOST_TOUCHED];
-  u32 touched_count;
-  // A workgroup that reads the same few addresses again and again is waiting for another.
-  u64 recent_reads[RECENT_READS];
-  u32 repeated_reads;
-  bool is_waiting, made_atomic;
-  bool has_atomics;  // since the last barrier
-
-  bool is_watched;   // for races
-  Access *accesses;  // since the last barrier
-  u32 access_count, access_capacity;
-  u32 copies;        // to LDS, that are still under way
-  u16 *copies_into;  // for each 16 bytes of LDS
-} Group;
-
-// The 128 scalar registers, and then the vector ones.
-enum { REGISTER_COUNT = 1280 };
-typedef struct __attribute__((packed, aligned(4))) {
-  u64 words[REGISTER_COUNT / 64];
-} RegisterSet;
-static_assert(sizeof(RegisterSet) % sizeof(Op) == 0);
-
-// A load that is still under way, and a queue of them. They end in order.
-typedef struct {
-  const Op *op;
-  struct Transfer *transfer;
-} Pending;
-typedef struct {
-  u32 oldest, count;
-  Pending pending[MOST_PENDING];
-} Counter;
-
-struct Wave {
-  Group *group;
-  Wave *next_spare;
-  u32 lanes, index;
-  u64 threads;  // the lanes that were active at the start
-  enum { READY, BEFORE_ATOMIC, AT_BARRIER, ENDED } state;
-  const Op *resume;
-  u64 turn_ends;      // at this much work of the group
-  u64 clock;
-  bool is_coherent;   // the access at hand. It is known only in a trial
-  bool modes_differ;  // between fp32 and the other floats, in a way that the host must follow
-  u32 grid_barrier;   // the number of the one that it waits at, from 1, or else 0
-  const Op *matrix_shape;
-  u64 skipping;  // the lanes that were inactive at `skipped_barrier`
-  const Op *skipped_barrier;
-
-  // What the latest `locate` found: each lane's host address. The `partial` lanes have only the
-  // first `valid_bytes` of their access inside their buffer, and their addresses are kept apart.
-  u64 taking_part, partial;
-  bool reads_nothing;  // all its lanes read far outside LDS
-  u32 first_access;  // where its entries start in the group's log
-  _Alignas(64) u8 *places[MOST_LANES], *partial_places[MOST_LANES];
-  u8 valid_bytes[MOST_LANES];
-
-  RegisterSet pending;
-  u8 loads_into[REGISTER_COUNT];
-  Counter counters[COUNTERS];
-  _Alignas(64) u32 file[FILE_WORDS];  // registers.py has the layout
-};
+#include "state.h"
 
 // An operation returns the next one, or NULL to let another wave run.
 typedef const Op *Handler(Wave *w, const Op *op);
@@ -270,7 +47,10 @@ INLINE bool reorders_waves(const Run *run) {
   return run->trial == RECORDING || run->trial == REPLAYING;
 }
 
-INLINE void note_atomic(Group *group) { group->has_atomics = group->run->leaves_to_chance = true; }
+INLINE void note_atomic(Group *group) {
+  group->has_atomics = true;
+  group->run->leaves_to_chance |= !group->run->is_repeating;
+}
 
 INLINE u64 active_lanes(const Wave *w) {
   return w->lanes == 32 ? w->file[EXEC] : wide_scalar(w, EXEC);
@@ -330,9 +110,9 @@ bool would_change_memory(Wave *w, const Op *atomic);
 void save_pages(Run *run, const Touched *touched, u64 first, u64 end);
 void restore_memory(Run *run);
 void keep_results(Run *run);
-void swap_results(Run *run);
-bool memory_differs_from_results(const Run *run);
-void restore_results(Run *run);
+bool differs_from_results(const Run *run);
+void keep_outcome(Run *run);
+void restore_outcome(Run *run);
 void free_saved_pages(Run *run);
 
 // waits.c
@@ -352,7 +132,26 @@ void find_races(Group *group);
 bool wants_suspect(const Run *run, Status kind, const Op *found_by);
 void add_suspect(Wave *w, const Op *found_by, Suspect suspect);
 u32 wave_to_lead(const Run *run, const Suspect *suspect);
+#define EACH_SUSPECT(s, wanted)                                                       \
+  for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++) \
+    if (s->kind == (wanted))
+u32 count_suspects(const Run *run, Status kind);
+const Suspect *first_suspect(const Run *run, Status kind);
+Status run_trial(Run *run, Trial trial, const Suspect *only);
+bool changes_the_result(Run *run, Trial trial, const Suspect *only);
+bool record(Run *run, Order order);
 Status try_suspects(Run *run);
+
+// guesses.c
+void note_guess(Wave *w);
+bool is_guess(const Run *run, const Op *op);
+void note_contested(Run *run, const Op *guess);
+bool find_used_guesses(Run *run);
+
+// blame.c
+bool are_values_used(Run *run, const u32 *reads, u32 count);
+const Suspect *name_race(Run *run);
+void after_load(Wave *w, const Op *load);
 
 // groups.c
 void start_group(Run *run, Group *group, u64 number);
@@ -366,12 +165,12 @@ void find_races_around_fault(Run *run);
 void begin_stint(Group *group);
 void end_stint(Group *group, bool is_cut);
 bool is_stint_over(Group *group, bool would_give_way);
-void note_guess(Wave *w);
-bool is_guess(const Run *run, const Op *op);
 bool needs_ticket(const Wave *w, const Op *op);
-bool take_ticket(Wave *w, const Op *op);
+bool would_write(Wave *w, const Op *op);
+bool take_ticket(Wave *w, const Op *op, bool writes);
 
 // launch.c
+u32 random_below(u64 *state, u32 bound);
 Status guarded(Run *run, Status function(Run *));
 Status run_grid(Run *run);
 void note_progress(Group *group);

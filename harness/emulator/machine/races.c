@@ -186,6 +186,7 @@ void find_races(Group *group) {
     u64 near_first = UINT64_MAX, near_end = 0;
     for (Access *one = all; one < end; one++)
       if ((one->is_near = is_near_a_write(one, reaches, writes))) {
+        if (is_guess(group->run, one->op)) note_contested(group->run, one->op);
         near_first = __builtin_elementwise_min(near_first, one->first);
         near_end = __builtin_elementwise_max(near_end, one->end);
       }

@@ -21,27 +21,6 @@ void end_stint(Group *group, bool is_cut) {
   stint->barriers = group->barriers, stint->is_cut = is_cut;
 }
 
-// A loop around compare-and-swap starts with a plain read, which is only a guess: the atomic
-// checks it. Such a read counts as an atomic itself.
-void note_guess(Wave *w) {
-  enum { LOOKED_BACK = 4 * MOST_LANES };
-  Run *run = w->group->run;
-  u64 address = (u64)w->places[__builtin_ctzg(w->taking_part, 0)];
-  u32 earliest = w->first_access > LOOKED_BACK ? w->first_access - LOOKED_BACK : 0;
-  for (u32 n = w->first_access; n-- > earliest;) {
-    const Access *one = w->group->accesses + n;
-    LANES_IN(l, one->wave == w->index ? one->lanes : 0) {
-      if (address - one->base - one->offsets[l] >= one->size) continue;
-      if (one->writes) return;
-      if (!run->guesses) run->guesses = zeroed(run, run->launch->code->size / 4);
-      run->guesses[one->op->at / 4] = true;
-      return;
-    }
-  }
-}
-
-bool is_guess(const Run *run, const Op *op) { return run->guesses && run->guesses[op->at / 4]; }
-
 bool needs_ticket(const Wave *w, const Op *op) {
   if (op->code == OP_ATOMIC) return true;
   bool is_scalar = op->code == OP_SCALAR_LOAD || op->code == OP_SCALAR_STORE;
@@ -49,17 +28,16 @@ bool needs_ticket(const Wave *w, const Op *op) {
   return is_coherent || is_guess(w->group->run, op);
 }
 
-static bool would_write(Wave *w, const Op *op) {
+bool would_write(Wave *w, const Op *op) {
   if (op->code == OP_ATOMIC) return would_change_memory(w, op);
   return op->code == OP_STORE || op->code == OP_SCALAR_STORE;
 }
 
-static void record_ticket(Wave *w, const Op *op) {
+static void record_ticket(Wave *w, const Op *op, bool writes) {
   Run *run = w->group->run;
   Recording *r = &run->recording;
   r->tickets = grown(run, r->tickets, r->ticket_count, sizeof *r->tickets);
-  r->tickets[r->ticket_count++] =
-      (Ticket){op->at, w->group->barriers, w->index, would_write(w, op)};
+  r->tickets[r->ticket_count++] = (Ticket){op->at, w->group->barriers, w->index, writes};
   r->stints[r->stint_count - 1].tickets_end = r->ticket_count;
 }
 
@@ -76,20 +54,30 @@ static const Ticket *next_ticket(Group *group) {
   return NULL;
 }
 
+// Whether the wave has a ticket for this instruction before its next one that writes.
+static bool is_expected(const Wave *w, const Op *op, const Ticket *next) {
+  enum { LOOKED_AHEAD = 1024 };
+  const Run *run = w->group->run;
+  const Ticket *end = run->recording.tickets + run->stint->tickets_end;
+  for (const Ticket *one = next; one < end && one < next + LOOKED_AHEAD; one++)
+    if (one->wave == w->index && (one->at == op->at || one->writes)) return one->at == op->at;
+  return false;
+}
+
 // A harmless race can make a wave skip an atomic that changed nothing, or make an extra one. So a
 // ticket need not match the atomic at hand.
-bool take_ticket(Wave *w, const Op *op) {
+bool take_ticket(Wave *w, const Op *op, bool writes) {
   Group *group = w->group;
   Run *run = group->run;
-  if (run->trial == RECORDING) record_ticket(w, op);
+  if (run->trial == RECORDING) record_ticket(w, op, writes);
   if (!run->stint) return true;
   for (const Ticket *ticket; (ticket = next_ticket(group)); run->next_ticket++) {
     if (ticket->wave != w->index) return false;
-    if (ticket->at == op->at && ticket->writes == would_write(w, op)) {
+    if (ticket->at == op->at && ticket->writes == writes) {
       run->next_ticket++;
       return true;
     }
-    if (ticket->writes) return true;  // that one is still to come
+    if (ticket->writes || !is_expected(w, op, ticket)) return true;  // an extra one
   }
   bool goes_on_later = run->stint->is_cut && run->stint->barriers == group->barriers;
   return !goes_on_later;

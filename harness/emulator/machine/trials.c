@@ -3,17 +3,13 @@
 // their waves by flags of their own. So a suspect is a fault only if a trial changes the result.
 #include "machine.h"
 
-#define EACH_SUSPECT(s, wanted)                                                   \
-  for (const Suspect *s = run->suspects; s < run->suspects + run->suspect_count; s++) \
-    if (s->kind == (wanted))
-
-static u32 count_suspects(const Run *run, Status kind) {
+u32 count_suspects(const Run *run, Status kind) {
   u32 count = 0;
   EACH_SUSPECT(s, kind) count++;
   return count;
 }
 
-static const Suspect *first_suspect(const Run *run, Status kind) {
+const Suspect *first_suspect(const Run *run, Status kind) {
   EACH_SUSPECT(s, kind) return s;
   return NULL;
 }
@@ -35,19 +31,19 @@ void add_suspect(Wave *w, const Op *found_by, Suspect suspect) {
 }
 
 // With `only`, the trial changes no more than that suspect needs.
-static Status run_trial(Run *run, Trial trial, const Suspect *only) {
+Status run_trial(Run *run, Trial trial, const Suspect *only) {
   run->trial = trial, run->only = only, run->got_past_fault = false;
   restore_memory(run);
   return run_grid(run);
 }
 
-static bool changes_the_result(Run *run, Trial trial, const Suspect *only) {
+bool changes_the_result(Run *run, Trial trial, const Suspect *only) {
   Status status = run_trial(run, trial, only);
   // The fault must be gone, and not just have moved. With `only`, other workgroups still have it.
   if (run->is_explaining) return run->got_past_fault && (only || status < FAULT);
   // A wave that waits for another can take very much longer in another order.
   if (status == TOO_LARGE) return trial != REPLAYING;
-  return status == EXECUTED ? memory_differs_from_results(run) : status >= FAULT;
+  return status == EXECUTED ? differs_from_results(run) : status >= FAULT;
 }
 
 // Returns the inactive lane or the missing wait that a trial shows to be a fault, or NULL.
@@ -71,35 +67,6 @@ static const Suspect *try_late_loads(Run *run) {
   return guilty;
 }
 
-// Whether the value that a suspect reads has any part in the result.
-static bool is_value_used(Run *run, const Suspect *suspect) {
-  Order order = run->order;
-  run->order = run->recorded_order, run->garbled = suspect;
-  bool is_used = changes_the_result(run, REPLAYING, NULL);
-  run->order = order, run->garbled = NULL;
-  return is_used;
-}
-
-// The run's order of waves changes the result. Returns the race that is most likely to be why.
-static const Suspect *name_race(Run *run) {
-  static const Suspect unnamed = {RACE};
-  u32 count = count_suspects(run, RACE);
-  bool has_all = count < MOST_SUSPECTS_OF_A_KIND && !run->may_have_missed_races;
-  if (count == 1 && has_all) return first_suspect(run, RACE);
-  const Suspect *tried = NULL, *write = NULL, *read = NULL;
-  bool is_guilty = false;
-  EACH_SUSPECT(s, RACE) {
-    bool is_same_trial = tried && is_same_interval(tried->interval, s->interval) &&
-                         run->order.direction != SUSPECT_FIRST;
-    if (!is_same_trial) tried = s, is_guilty = changes_the_result(run, REPLAYING, s);
-    if (!is_guilty) continue;
-    if (s->writes) write = write ?: s;
-    else if (run->is_explaining || is_value_used(run, s)) return s;
-    else read = read ?: s;
-  }
-  return write ?: read ?: has_all ? first_suspect(run, RACE) : &unnamed;
-}
-
 static const Suspect *try_order(Run *run, Direction direction, Switching switching) {
   run->order = (Order){direction, switching};
   return changes_the_result(run, REPLAYING, NULL) ? name_race(run) : NULL;
@@ -114,24 +81,31 @@ u32 wave_to_lead(const Run *run, const Suspect *suspect) {
   return run->is_explaining ? wave : wave + suspect->writes;
 }
 
-static const Suspect *try_orders_of_waves(Run *run) {
+// `ran_in_order` says that the run to compare with has had each wave wholly before the next.
+static const Suspect *try_orders_of_waves(Run *run, bool ran_in_order) {
   bool has_middle_wave = false;
   EACH_SUSPECT(s, RACE) has_middle_wave |= wave_to_lead(run, s) != 0;
   return try_order(run, LAST_TO_FIRST, AT_ATOMICS)
              ?: try_order(run, FIRST_TO_LAST, AT_ACCESSES)
-             ?: has_middle_wave ? try_order(run, SUSPECT_FIRST, AT_ATOMICS) : NULL;
+             ?: (has_middle_wave ? try_order(run, SUSPECT_FIRST, AT_ATOMICS) : NULL)
+             ?: (ran_in_order ? NULL : try_order(run, FIRST_TO_LAST, AT_ATOMICS));
 }
 
-// Records a run whose waves have this order, and compares the other orders with it.
-static const Suspect *try_against(Run *run, Order recorded) {
-  run->order = run->recorded_order = recorded;
+// Makes the run that later trials are compared with. Returns false if it meets a limit of ours.
+bool record(Run *run, Order order) {
+  run->order = run->recorded_order = order;
   run->recording.stint_count = run->recording.ticket_count = 0;
   Status status = run_trial(run, RECORDING, NULL);
-  if (status != EXECUTED && status < FAULT) return NULL;
+  if (status != EXECUTED && status < FAULT) return false;
   run->is_explaining = status != EXECUTED, run->place_to_explain = run->place_of_fault;
   keep_results(run);
-  bool is_same = recorded.direction == FIRST_TO_LAST && recorded.switching == AT_BARRIERS;
-  return try_orders_of_waves(run) ?: is_same ? NULL : try_order(run, FIRST_TO_LAST, AT_ATOMICS);
+  return true;
+}
+
+static const Suspect *try_against(Run *run, Order recorded) {
+  if (!record(run, recorded)) return NULL;
+  bool is_usual = recorded.direction == FIRST_TO_LAST && recorded.switching == AT_BARRIERS;
+  return try_orders_of_waves(run, is_usual);
 }
 
 // Keeping atomics in order also holds back whatever follows one. If the first wave writes, both
@@ -143,29 +117,35 @@ static const Suspect *try_recordings(Run *run) {
   u32 count = 1;
   EACH_SUSPECT(s, RACE)
     if (s->is_among_atomics) count = sizeof orders / sizeof *orders;
-  swap_results(run);
   const Suspect *guilty = NULL;
   for (u32 n = 0; n < count && !guilty; n++) guilty = try_against(run, orders[n]);
-  swap_results(run);
   return guilty;
 }
 
 static const Suspect *try_races(Run *run) {
-  if (!first_suspect(run, RACE) && !run->may_have_missed_races) return NULL;
   run->stale_value = POISON;
-  return run->leaves_to_chance ? try_recordings(run) : try_orders_of_waves(run);
+  if (!run->fault && find_used_guesses(run)) {
+    run->order = (Order){};
+    run_trial(run, AS_USUAL, NULL);  // those reads can now be suspects
+  }
+  if (!first_suspect(run, RACE) && !run->may_have_missed_races) return NULL;
+  if (run->leaves_to_chance) return try_recordings(run);
+  return try_orders_of_waves(run, !run->had_long_turns);
 }
 
 // A fault that the usual run has found is reported as a race if another order of waves avoids it.
 Status try_suspects(Run *run) {
-  if (!run->suspect_count && !run->may_have_missed_races) return run->fault;
+  if (!run->suspect_count && !run->may_have_missed_races && !run->contested_count)
+    return run->fault;
+  run->is_repeating = true;
   keep_results(run);
+  if (run->leaves_to_chance) keep_outcome(run);
   run->usual_work = run->work;
   const Suspect *guilty = NULL;
   if (!run->fault)
     guilty = try_values(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE) ?: try_late_loads(run);
   guilty = guilty ?: try_races(run);
-  restore_results(run);
+  restore_outcome(run);
   run->trial = AS_USUAL;
   if (guilty) describe_suspect(run, guilty);
   return guilty ? guilty->kind : run->fault;

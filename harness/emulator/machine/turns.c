@@ -5,6 +5,7 @@ enum {
   TURN_WORK = 1 << 14,  // a wave that has not met a barrier by then may be waiting for another
   POLLING_READS = 64,
   ARGUMENT_READS = 16,  // each further wave repeats about so many of the first one's, at most
+  POLLS_OF_A_TURN = 32,
   STALLED_WORK = 1 << 22,
 };
 
@@ -54,35 +55,51 @@ OPERATION(grid_barrier) {
   return NULL;
 }
 
-static void garble(Wave *w, const Op *load) {
-  u32 lanes = load->code == OP_LOAD ? w->lanes : 1;
-  for (u32 word = 0; word < (load->k + 3) / 4; word++)
-    LANES_IN(l, load->code == OP_LOAD ? active_lanes(w) : 1)
-      w->file[load->d + word * lanes + l] = GARBLED;
+// Whether the wave keeps reading the same few places, as one does that waits for another.
+static bool keeps_reading(Wave *w, const Op *op) {
+  bool is_scalar = op->code == OP_SCALAR_LOAD;
+  u64 place = is_scalar ? wide_scalar(w, op->a) : (u64)w->places[__builtin_ctzg(w->taking_part, 0)];
+  bool is_recent = false;
+  for (u32 n = 0; n < RECENT_POLLS; n++) is_recent |= w->recent_polls[n] == place;
+  if (is_recent) return ++w->polls % POLLS_OF_A_TURN == 0;
+  memmove(w->recent_polls + 1, w->recent_polls, sizeof w->recent_polls - sizeof place);
+  w->recent_polls[0] = place, w->polls = 0;
+  return false;
+}
+
+static void note_write(const Wave *writer) {
+  const Group *group = writer->group;
+  for (u32 n = 0; n < group->wave_count; n++)
+    if (n != writer->index) group->waves[n]->lonely_work = 0;
 }
 
 // Makes a load, a store or an atomic in a trial. Returns the next operation, or NULL for a switch.
 static const Op *access_in_trial(Wave *w, const Op *op, Switching switching) {
-  const Suspect *garbled = w->group->run->garbled;
-  bool is_atomic = needs_ticket(w, op);
-  if (is_atomic && !take_ticket(w, op)) return w->state = BEFORE_ATOMIC, w->resume = op, NULL;
+  bool is_atomic = needs_ticket(w, op), writes = would_write(w, op);
+  if (is_atomic && !take_ticket(w, op, writes))
+    return w->state = BEFORE_ATOMIC, w->resume = op, NULL;
+  bool is_waiting = !writes && keeps_reading(w, op);
   const Op *next = handlers[op->code](w, op);
-  bool is_load = op->code == OP_LOAD || op->code == OP_SCALAR_LOAD;
-  if (is_load && garbled && garbled->op.at == op->at) garble(w, op);
+  if (writes) note_write(w);
+  if (op->code == OP_LOAD || op->code == OP_SCALAR_LOAD) after_load(w, op);
   // A scalar atomic is a load and then a store, and nothing may come between them.
-  if (!next || (is_atomic && op->code == OP_SCALAR_LOAD)) return next;
+  if (!next || (is_atomic && op->code == OP_SCALAR_LOAD && !is_guess(w->group->run, op)))
+    return next;
   w->resume = next;
   bool switches = switching == AT_ACCESSES || (switching == AT_ATOMICS && is_atomic);
-  return switches || is_polling(w->group) ? NULL : next;
+  return switches || is_waiting || is_polling(w->group) ? NULL : next;
 }
 
 static void run_wave(Wave *w, Switching switching) {
   Group *group = w->group;
+  Run *run = group->run;
   u64 before = group->work;
-  w->state = READY, w->turn_ends = before + TURN_WORK;
+  // A trial must let one wave get as far ahead of another as it can.
+  u64 turn = TURN_WORK + (reorders_waves(run) ? run->most_work_of_a_group : 0);
+  w->state = READY, w->turn_ends = before + turn;
   use_float_mode(w);
   const Op *op = w->resume;
-  if (!reorders_waves(group->run))
+  if (!reorders_waves(run))
     while (op) op = handlers[op->code](w, op);
   while (op) {
     if (op->code >= OP_LOCATE_FLAT && op->code <= OP_LOCATE_PRIVATE)
@@ -90,7 +107,25 @@ static void run_wave(Wave *w, Switching switching) {
     bool is_access = op->code >= OP_LOAD && op->code <= OP_SCALAR_STORE;
     op = is_access ? access_in_trial(w, op, switching) : handlers[op->code](w, op);
   }
-  group->run->work += group->work - before;
+  run->work += group->work - before, w->lonely_work += group->work - before;
+  if (!run->is_repeating) run->had_long_turns |= w->state == READY;
+}
+
+// A race can lose the signal that waves wait for, or give a loop poison for its bound. Then each
+// goes on by itself for much longer than any whole workgroup took in the usual run.
+static void check_for_endless_waves(Group *group) {
+  Run *run = group->run;
+  if (!reorders_waves(run) || run->has_waited || run->fault) return;
+  u64 most = 2 * (run->most_work_of_a_group + TURN_WORK);
+  bool any = false;
+  for (Wave **w = group->waves; w < group->waves + group->wave_count; w++) {
+    if (has_arrived(*w)) continue;
+    if ((*w)->state == BEFORE_ATOMIC || (*w)->lonely_work <= most) return;
+    any = true;
+  }
+  if (!any) return;
+  run->place_of_fault = interval_of(group);
+  give_up(run, FAULT, "waves that never end");
 }
 
 typedef enum {
@@ -153,12 +188,16 @@ bool run_group(Group *group) {
   if (run->trial == RECORDING) begin_stint(group);
   for (u64 began = group->work;;) {
     Progress progress = run_waves(group);
+    if (!run->is_repeating && group->work > run->most_work_of_a_group)
+      run->most_work_of_a_group = group->work;
     if (progress == REACHED_BARRIER && !release_barrier(group)) return note_progress(group), true;
+    if (progress == HAS_MORE_TO_DO) check_for_endless_waves(group);
     check_work_of_trial(run);
     bool gives_way = would_give_way(group, progress, began);
     if (run->stint ? !is_stint_over(group, gives_way) : !gives_way) continue;
     if (run->trial == RECORDING) end_stint(group, progress != REACHED_BARRIER);
-    run->leaves_to_chance = true;
+    run->leaves_to_chance |= !run->is_repeating;
+    run->has_waited |= group->is_waiting && run->group_count > 1;
     return false;
   }
 }

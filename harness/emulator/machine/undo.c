@@ -8,8 +8,9 @@ enum { PAGE_BYTES = 4096, MOST_SPARE_PAGES = 8192 };
 typedef struct SavedPage {
   struct SavedPage *next;
   Allocation place;
-  char *result;  // what the usual run left, or NULL if it did not write here
-  char *other_result;  // a place to put that aside
+  // These are NULL where that run did not write here.
+  char *result;   // of the run that trials are compared with
+  char *outcome;  // of the usual run, if that can be another
   char bytes[PAGE_BYTES];
 } SavedPage;
 
@@ -34,7 +35,7 @@ void save_pages(Run *run, const Touched *touched, u64 first, u64 end) {
     u64 start = page * PAGE_BYTES, left = whole.size - start;
     Allocation place = {whole.base + start, left < PAGE_BYTES ? left : PAGE_BYTES};
     SavedPage *saved = new_page(run);
-    saved->next = run->saved, saved->place = place, saved->result = saved->other_result = NULL;
+    saved->next = run->saved, saved->place = place, saved->result = saved->outcome = NULL;
     memcpy(saved->bytes, place.base, place.size);
     run->saved = saved, (*is_saved)[page] = true;
   }
@@ -46,34 +47,38 @@ void restore_memory(Run *run) {
   EACH_PAGE(page) memcpy(page->place.base, page->bytes, page->place.size);
 }
 
+static void copy_page(Run *run, const SavedPage *page, char **to) {
+  if (!*to) *to = allocated(run, malloc(page->place.size));
+  memcpy(*to, page->place.base, page->place.size);
+}
+
 void keep_results(Run *run) {
-  EACH_PAGE(page) {
-    if (!page->result) page->result = allocated(run, malloc(page->place.size));
-    memcpy(page->result, page->place.base, page->place.size);
-  }
+  EACH_PAGE(page) copy_page(run, page, &page->result);
+  run->printed = run->launch->host->digest();
 }
 
-void swap_results(Run *run) {
-  EACH_PAGE(page) {
-    char *result = page->result;
-    page->result = page->other_result, page->other_result = result;
-  }
+void keep_outcome(Run *run) {
+  EACH_PAGE(page) copy_page(run, page, &page->outcome);
+  run->has_outcome = true;
 }
 
-bool memory_differs_from_results(const Run *run) {
+bool differs_from_results(const Run *run) {
   EACH_PAGE(page)
     if (memcmp(page->place.base, page->result ?: page->bytes, page->place.size)) return true;
-  return false;
+  return run->printed != run->launch->host->digest();
 }
 
-void restore_results(Run *run) {
-  EACH_PAGE(page) memcpy(page->place.base, page->result ?: page->bytes, page->place.size);
+void restore_outcome(Run *run) {
+  EACH_PAGE(page) {
+    const char *left = run->has_outcome ? page->outcome : page->result;
+    memcpy(page->place.base, left ?: page->bytes, page->place.size);
+  }
 }
 
 void free_saved_pages(Run *run) {
   for (SavedPage *page; (page = run->saved);) {
     run->saved = page->next;
-    free(page->result), free(page->other_result);
+    free(page->result), free(page->outcome);
     if (spare_page_count == MOST_SPARE_PAGES) free(page);
     else page->next = spare_pages, spare_pages = page, spare_page_count++;
   }

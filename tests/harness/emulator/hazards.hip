@@ -100,6 +100,63 @@ KERNEL(unrelated_atomic_between) {
   MISSING(__syncthreads());
   if (tid == 127) out[0] = shared;
 }
+KERNEL(loop_bound) {
+  __shared__ volatile unsigned bound;
+  if (tid == 0) bound = 3;
+  MISSING(__syncthreads());
+  unsigned value = 1;
+  for (unsigned i = bound; i; i--) value = value * value + 1;
+  out[tid] = value;
+}
+KERNEL(lost_signal) {
+  __shared__ volatile int flag;
+  if (tid == 0) flag = 0;
+  MISSING(__syncthreads());
+  if (tid == 127) flag = 1;
+  if (tid == 0)
+    while (flag != 1) {}
+  out[tid] = 4;
+}
+KERNEL(long_before_the_atomic) {
+  __shared__ int total;
+  if (tid == 0) total = 0;
+  MISSING(__syncthreads());
+  unsigned value = tid;
+  for (int i = 0; i < 20000 + n; i++) value = value * value + i;
+  atomicAdd(&total, 1 + (value == 5 && n));
+  __syncthreads();
+  out[tid] = total;
+}
+KERNEL(guess_that_is_also_used) {
+  __shared__ int total;
+  if (tid == 0) total = 6;
+  __syncthreads();
+  int before = total, old = before, guess;
+  MISSING(__syncthreads());
+  do old = atomicCAS(&total, guess = old, old + 1);
+  while (old != guess);
+  out[tid] = before;
+}
+KERNEL(seen_only_in_print) {
+  __shared__ volatile int shared;
+  if (tid == 0) shared = 1;
+  MISSING(__syncthreads());
+  if (tid == 127) printf("%d\n", shared);
+}
+KERNEL(race_behind_a_lock) {
+  __shared__ volatile int lock, count, shared;
+  if (tid == 0) lock = count = 0;
+  __syncthreads();
+  if (tid % 64 == 0) {
+    while (atomicCAS((int *)&lock, 0, 1)) {}
+    count = count + 1;
+    atomicExch((int *)&lock, 0);
+  }
+  if (tid == 0) shared = 1;
+  out[tid] = shared;  // at: the read behind a lock
+  __syncthreads();
+  out[128] = count;
+}
 // Each wave reads poison as an index, in whichever order whole waves run.
 KERNEL(index_from_a_neighbour) {
   __shared__ volatile int indices[256];
@@ -262,6 +319,13 @@ KERNEL(scatter_of_floats) {
     while (old != guess);
   }
   harmless_race();
+}
+KERNEL(shortcut_beside_a_sum) {
+  for (int round = 0; round < 3; round++) {
+    int value = (tid * 37 + round * 11) % 101;
+    if (value > out[8 + tid % 3]) atomicMax(out + 8 + tid % 3, value);
+    atomicAdd((float *)out + tid % 5, 1.0f / (3 + value));
+  }
 }
 KERNEL(old_value_of_a_maximum) {
   harmless_race();

@@ -13,6 +13,7 @@ from tests.harness.emulator.snippets import each_lane, module
 
 SOURCE = Path(__file__).with_name("hazards.hip")
 every_target = pytest.mark.parametrize("target", ["gfx950", "gfx1201"])
+on_rdna3_too = pytest.mark.parametrize("target", ["gfx950", "gfx1100", "gfx1201"])
 
 
 @cache
@@ -56,12 +57,18 @@ def test_a_race_names_both_lines_both_waves_and_the_cure(target, blocks):
         ("atomic_after_write", "writes LDS", 128),
         ("last_wave_reads_a_counter", "reads LDS", 128),
         ("unrelated_atomic_between", "reads LDS", 9),
+        ("loop_bound", "reads LDS", 26),
+        ("lost_signal", "LDS", 4),
+        ("long_before_the_atomic", "writes LDS", 128),
+        ("guess_that_is_also_used", "reads LDS", 6),
+        ("seen_only_in_print", "reads LDS", 0),
         ("neighbouring_bytes", "writes LDS", 0),
     ],
 )
 def test_each_kind_of_race(target, kernel, words, right):
-    with pytest.raises(Fault, match=f"{words}.* That is a race"):
-        launch(target, kernel)
+    for blocks in 1, 2:
+        with pytest.raises(Fault, match=f"{words}.* That is a race"):
+            launch(target, kernel, grid=blocks)
     assert launch(target, kernel, fixed=True)[0] == right
 
 
@@ -110,11 +117,12 @@ def test_the_order_of_a_sum_of_atomics_is_no_race(target):
     assert total == pytest.approx(3 * sum(1 / n for n in range(1, 129)), rel=1e-5)
 
 
-@every_target
+@on_rdna3_too  # where a float atomicAdd is a loop around compare-and-swap
 @pytest.mark.parametrize(
     "kernel",
     [
         "scatter_of_floats",
+        "shortcut_beside_a_sum",
         "old_value_of_a_maximum",
         "first_free_lock",
         "elapsed_time",
@@ -137,6 +145,8 @@ def test_a_harmless_race_is_not_blamed_for_a_stray_access(target, blocks):
 def test_of_many_races_the_one_that_matters_is_named(target):
     with pytest.raises(Fault, match=f"at {line('the guilty read')}: .* {line('the guilty write')}"):
         launch(target, "race_among_harmless_ones")
+    with pytest.raises(Fault, match=f"at {line('the read behind a lock')}: "):
+        launch(target, "race_behind_a_lock")
 
 
 @every_target
