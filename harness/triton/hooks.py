@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
@@ -27,7 +26,7 @@ from .launches import described
 from .nearest import nearest_fit
 from .resources import figures
 
-_NOT_THE_USERS = (os.path.dirname(triton.__file__) + os.sep, __file__)
+_NOT_THE_USERS = ("triton.", "gfxmatrix.")
 _TRITONS_NAMES = {"lds": "shared memory", "threads": "threads"}
 _DOES_NOT_FIT = [float("inf")] * 3
 _tuning_now = ContextVar["_Tuning | None"]("tuning_now", default=None)
@@ -215,7 +214,7 @@ def _failure(
     run_time = {param.name for param in kernel.params if not param.is_constexpr}
     config = ", ".join(f"{name}={value}" for name, value in values.items() if name not in run_time)
     frame: Any = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_NOT_THE_USERS):
         frame = frame.f_back
     code = kernel.fn.__code__
     line = getattr(kernel, "def_file_line_number", code.co_firstlineno)

@@ -48,7 +48,8 @@ def test_a_failed_kernel_is_reported_with_what_fits(project):
     printed, by_name = project
     result = by_name["out_of_resources__no_candidate_left"]
     assert (result.resource, result.required, result.limit) == ("threads", 2048, 1024)
-    assert len(result.details["rejected_candidates"]) == 2
+    rejected = result.details["rejected_candidates"]
+    assert ["project_tests.py:" in one["launched_at"] for one in rejected] == [True, True]
     assert re.search(r"double \(.*kernels.py:6\) on gfx942\n    needs 2048 threads", printed)
     assert re.search(r"launched at .*project_tests.py:\d+ with BLOCK=64, num_warps=32", printed)
     assert "nearest that fits: num_warps=16" in printed
