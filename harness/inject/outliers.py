@@ -131,15 +131,15 @@ class Outliers:
         self.doubts[why] = Event(Kind.UNDECIDED, self.kernel, why, cause)
 
     def _holds(self, snapshot: Snapshot) -> bool:
-        return snapshot == [one.memory for one in self._regions]
+        return not any(map(Region.differs_from, self._regions, snapshot))
 
     def _read(self) -> Snapshot:
         """Copy only the regions that have changed."""
         pairs = zip(self._regions, self._initial, strict=True)
-        return [old if old == one.memory else bytearray(one.memory) for one, old in pairs]
+        return [bytearray(one.memory) if one.differs_from(old) else old for one, old in pairs]
 
     def _write(self, snapshot: Snapshot) -> None:
         for region, content in zip(self._regions, snapshot, strict=True):
-            if content != region.memory:
+            if region.differs_from(content):
                 memoryview(region.memory).cast("B")[:] = content
         self._last_written = snapshot

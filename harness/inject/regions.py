@@ -31,8 +31,17 @@ class Region:
         return named[1] + named[2] if named else ""
 
     @property
+    def is_freed(self) -> bool:
+        """A plain address does not keep its array alive, so that can go during a tuning."""
+        return _region_at(self.address, self.dtype) != self
+
+    @property
     def memory(self) -> Any:
         return (ctypes.c_char * self.size).from_address(self.address)
+
+    def differs_from(self, content: bytearray) -> bool:
+        """Tell whether it is still there, and holds something else."""
+        return not self.is_freed and content != self.memory
 
     @property
     def tolerance(self) -> float:

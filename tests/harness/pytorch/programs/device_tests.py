@@ -577,6 +577,14 @@ def test_pass__outputs_behind_pointers_agree():
     assert result.item() == 2
 
 
+def test_pass__an_array_in_a_table_is_freed_while_tuning():
+    """The collector of cycles can do this at any time."""
+    result, unused = ones(1).int(), [ones(1 << 24)]
+    table = torch.tensor([result.data_ptr(), unused[0].data_ptr()], device="cuda")
+    putting_beside(2, 2, pre_hook=lambda *_, **__: unused.clear())(ones(1), table, INDIRECT=True)
+    assert result.item() == 2
+
+
 def test_undecided__candidates_that_change_nothing():
     putting(1, 1)[(1,)](ones(1))
 
