@@ -123,7 +123,16 @@ INLINE bool is_local(u64 address) {
   return address >> 32 == LDS_APERTURE || (address >> 32 & ~(31 << 20)) == PRIVATE_APERTURE;
 }
 
+// How many bytes exist from an address on, in its allocation or local region.
+static u64 room_at(Wave *w, u64 address) {
+  if (is_local(address))
+    return __builtin_elementwise_sub_sat(local_region(w, address >> 32).size, (u64)(u32)address);
+  const Touched *touched = find_allocation(w->group, address, 1);
+  return touched ? (u64)touched->allocation.base + touched->allocation.size - address : 0;
+}
+
 static u8 *locate_one(Wave *w, const Op *op, u32 lane, u64 address, u32 size) {
+  if (size_of(op) == 4 && address % 4 == 0) size = bytes_needed(w, op, lane, room_at(w, address));
   u32 access = (op->d & ~255) | size;
   if (!is_local(address)) return global_place(w, op, lane, address, access);
   Region region = local_region(w, address >> 32);
@@ -178,7 +187,7 @@ INLINE void locate(Wave *w, const Op *op, u64 base, const u32 *restrict offsets,
     LANES_IN(l, (u32) ~(lanes >> first)) places[first + l] = idle;
   }
   if (__builtin_expect(group->access_count >= MOST_ACCESSES, 0)) flush_access_log(group);
-  w->taking_part = lanes, w->partial = 0, w->first_access = group->access_count;
+  w->taking_part = lanes, w->partial = w->overhanging = 0, w->first_access = group->access_count;
   if (!is_together) {
     w->reads_nothing = is_lds && !writes(op) && (i32)lowest >= FAR_OUTSIDE_LDS;
     LANES_IN(l, lanes) w->places[l] = locate_one(w, op, l, base + offsets[l], size);

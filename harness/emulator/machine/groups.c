@@ -51,7 +51,7 @@ void start_group(Run *run, Group *group, u64 number) {
   u64 most_threads = run->waves_of_a_group * run->lanes;
   if (!group->run) {
     group->run = run;
-    group->lds = zeroed(run, run->lds_bytes);
+    group->lds = zeroed(run, run->lds_bytes + sizeof(u32));  // for a word that overhangs
     group->scratch = zeroed(run, most_threads * run->private_bytes);
     for (u32 n = 0; n < run->waves_of_a_group; n++) group->waves[n] = new_wave(run);
   }

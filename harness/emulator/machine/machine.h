@@ -103,7 +103,13 @@ bool source_line(Run *run, u32 offset, char *line, size_t size);
 enum { WRITES = 1 << 8, IS_COHERENT = 1 << 9, IS_COPY = 1 << 10 };  // beside the size of an access
 u8 *global_place(Wave *w, const Op *op, u32 lane, u64 address, u32 access);
 
+// overhangs.c. bytes_needed says how much of a word must exist, given that `room` bytes do. The
+// rest reads as zeros in an atomic, and check_overhang is given its result.
+u32 bytes_needed(Wave *w, const Op *access, u32 lane, u64 room);
+void check_overhang(Wave *w, const Op *atomic, u32 lane, u32 result);
+
 // memory.c
+INLINE bool compares(const Op *atomic) { return atomic->a != atomic->b; }
 bool would_change_memory(Wave *w, const Op *atomic);
 
 // undo.c

@@ -126,19 +126,24 @@ static const Op *give_way(Wave *w, const Op *op) {
 
 enum { ATOMIC_RESULT = ATOMIC_OPERANDS };
 
+INLINE u32 bytes_of_atomic(const Wave *w, const Op *op, u32 lane) {
+  return w->overhanging >> lane & 1 ? w->valid_bytes[lane] : op->c * sizeof(u32);
+}
+
 // Computes one lane of an atomic into ATOMIC_RESULT, and returns whether memory has another value.
 INLINE bool compute_atomic(Wave *w, const Op *op, u32 lane) {
   enum { OLD = ATOMIC_RESULT, FIRST = OLD + 2, SECOND = OLD + 4 };
   const Op update = {.code = op->k, .d = OLD, .a = OLD, .b = FIRST, .c = SECOND};
   bool takes_part = w->taking_part >> lane & 1;
   set_wide_scalar(w, OLD, 0);
-  if (takes_part) memcpy(w->file + OLD, w->places[lane], op->c * sizeof(u32));
+  if (takes_part) memcpy(w->file + OLD, w->places[lane], bytes_of_atomic(w, op, lane));
   for (u32 n = 0, word = lane; n < op->c; n++, word += w->lanes) {
     w->file[op->d + word] = w->file[OLD + n];
     w->file[FIRST + n] = w->file[op->a + word], w->file[SECOND + n] = w->file[op->b + word];
   }
   handlers[update.code](w, &update);
-  return takes_part && memcmp(w->places[lane], w->file + OLD, op->c * sizeof(u32));
+  if (w->overhanging >> lane & 1) check_overhang(w, op, lane, w->file[OLD]);
+  return takes_part && memcmp(w->places[lane], w->file + OLD, bytes_of_atomic(w, op, lane));
 }
 
 bool would_change_memory(Wave *w, const Op *atomic) {
@@ -154,14 +159,13 @@ OPERATION(atomic) {
   bool changed = false;
   LANES_IN(l, active_lanes(w))
     if (compute_atomic(w, op, l)) {
-      memcpy(w->places[l], w->file + ATOMIC_RESULT, op->c * sizeof(u32));
+      memcpy(w->places[l], w->file + ATOMIC_RESULT, bytes_of_atomic(w, op, l));
       changed = true;
     }
   // All its lanes count as changing memory, since in another order they might.
   for (u32 n = w->first_access; n < group->access_count; n++) group->accesses[n].is_atomic = true;
   note_atomic(group);
-  bool compares = op->a != op->b;
-  if (compares && group->is_watched) note_guess(w);
+  if (compares(op) && group->is_watched) note_guess(w);
   if (changed) group->repeated_reads = 0;  // so it is not just waiting
   return is_global_access(w) ? give_way(w, op) : op + 1;
 }

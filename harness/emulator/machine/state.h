@@ -229,6 +229,7 @@ struct Wave {
   // What the latest `locate` found: each lane's host address. The `partial` lanes have only the
   // first `valid_bytes` of their access inside their buffer, and their addresses are kept apart.
   u64 taking_part, partial;
+  u64 overhanging;  // these too have only `valid_bytes`. overhangs.c explains them
   bool reads_nothing;  // all its lanes read far outside LDS
   u32 first_access;  // where its entries start in the group's log
   _Alignas(64) u8 *places[MOST_LANES], *partial_places[MOST_LANES];

@@ -1,0 +1,68 @@
+"""Atomics on one or two bytes, whose word hangs over the end of an allocation or of LDS."""
+
+import numpy as np
+import pytest
+
+from tests.harness.emulator.direct import Fault, run
+from tests.harness.emulator.snippets import module
+
+THREADS = 128
+PARAMETERS = "ptr addrspace(1) %out, i32 %index"
+every_target = pytest.mark.parametrize("target", ["gfx950", "gfx1201"])
+
+
+def launch(target, body, dtype, index, lds=0):
+    """Runs on three elements that hold 6. What follows them must stay as it is."""
+    memory = np.full(8, 6, dtype)
+    code = module(body, PARAMETERS, target)
+    run(code, "k", 1, THREADS, memory[:3], index, lds=lds)
+    assert list(memory[3:]) == [6] * 5
+    return list(memory[:3])
+
+
+@every_target
+@pytest.mark.parametrize(
+    ("verb", "kind", "dtype", "operand", "right"),
+    [
+        ("add", "i8", np.uint8, "1", 6 + THREADS),
+        ("and", "i8", np.uint8, "3", 2),
+        ("xchg", "i16", np.uint16, "9", 9),
+        ("fadd", "half", np.float16, "1.0", 6 + THREADS),
+    ],
+)
+def test_the_last_element_may_be_updated(target, verb, kind, dtype, operand, right):
+    body = f"""%at = getelementptr {kind}, ptr addrspace(1) %out, i32 %index
+        atomicrmw {verb} ptr addrspace(1) %at, {kind} {operand} monotonic"""
+    assert launch(target, body, dtype, 2) == [6, 6, right]
+
+
+@every_target
+def test_the_element_after_it_may_not(target):
+    body = """%at = getelementptr half, ptr addrspace(1) %out, i32 %index
+        atomicrmw fadd ptr addrspace(1) %at, half 1.0 monotonic"""
+    with pytest.raises(Fault, match="atomic update just outside an allocation"):
+        launch(target, body, np.float16, 3)
+
+
+@every_target
+def test_nor_may_a_plain_read_overhang(target):
+    body = """%at = getelementptr half, ptr addrspace(1) %out, i32 %index
+        load volatile i32, ptr addrspace(1) %at, align 4"""
+    with pytest.raises(Fault, match="reads 4 bytes at offset 4, outside an allocation of 6 bytes"):
+        launch(target, body, np.float16, 2)
+
+
+@every_target
+def test_the_same_holds_in_lds(target):
+    body = """%last = getelementptr i16, ptr addrspace(3) null, i32 2
+        store volatile i16 0, ptr addrspace(3) %last
+        fence syncscope("workgroup") release
+        call void @llvm.amdgcn.s.barrier()
+        %at = getelementptr i16, ptr addrspace(3) null, i32 %index
+        atomicrmw add ptr addrspace(3) %at, i16 1 monotonic
+        call void @llvm.amdgcn.s.barrier()
+        %sum = load volatile i16, ptr addrspace(3) %last
+        store i16 %sum, ptr addrspace(1) %out"""
+    assert launch(target, body, np.uint16, 2, lds=6) == [THREADS, 6, 6]
+    with pytest.raises(Fault, match="atomic update just outside its LDS"):
+        launch(target, body, np.uint16, 3, lds=6)
