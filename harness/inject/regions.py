@@ -13,6 +13,7 @@ _TOLERANCES = {"f64": 1e-9, "f32": 1e-4, "f16": 5e-3, "bf16": 2e-2}
 _FLOAT = re.compile(r"(b?f)(?:loat|p)?(16|32|64)$")  # as PyTorch, NumPy or Triton spells it
 _ADDRESSES = range(1 << 32, 1 << 57)  # where a 64-bit process maps memory
 _MOST_TABLE_BYTES = 1 << 20
+_BUFFER_ID = 7  # in hipPointer_attribute
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Region:
 
     address: int
     size: int
+    buffer_id: int
+    """Tells it from a later allocation at the same address."""
     dtype: str = ""
     """That of the arrays in it, or empty if it is unknown or they have several."""
 
@@ -96,12 +99,13 @@ def regions_behind(regions: list[Region]) -> list[Region]:
 
 
 def _region_at(address: int, dtype: str) -> Region | None:
-    base, size = ctypes.c_void_p(), ctypes.c_size_t()
+    base, size, buffer_id = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_uint32()
     pointer = ctypes.c_void_p(address)
     if _hip().hipMemGetAddressRange(ctypes.byref(base), ctypes.byref(size), pointer):
         _hip().hipGetLastError()  # the program must not find an error of ours
         return None
-    return Region(base.value, size.value, dtype) if base.value else None
+    _hip().hipPointerGetAttribute(ctypes.byref(buffer_id), _BUFFER_ID, pointer)
+    return Region(base.value, size.value, buffer_id.value, dtype) if base.value else None
 
 
 def _pointers(values: Iterable[Any]) -> Iterator[tuple[int, str]]:

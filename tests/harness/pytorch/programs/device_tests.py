@@ -585,6 +585,20 @@ def test_pass__an_array_in_a_table_is_freed_while_tuning():
     assert result.item() == 2
 
 
+def test_pass__a_new_array_takes_the_place_of_a_freed_one():
+    result, arrays = ones(1).int(), [ones(1 << 24)]
+    table = torch.tensor([result.data_ptr(), arrays[0].data_ptr()], device="cuda")
+
+    def replace(*_, **__):
+        if arrays[0][0].item() == 1 and len(arrays) == 1:
+            arrays.clear()
+            arrays.extend([ones(1 << 24).fill_(5), None])
+
+    putting_beside(2, 2, pre_hook=replace)(ones(1), table, INDIRECT=True)
+    assert arrays[0].data_ptr() == table[1].item()
+    assert arrays[0][0].item() == 5
+
+
 def test_undecided__candidates_that_change_nothing():
     putting(1, 1)[(1,)](ones(1))
 
