@@ -60,26 +60,45 @@ static void note_access(Group *group, Touched *touched, u64 first, u64 end) {
   note_progress(group);
 }
 
-__attribute__((noreturn)) static void stray(Wave *w, const Op *op, u32 lane, u64 address, u32 size,
-                                            bool is_write) {
-  const Launch *launch = w->group->run->launch;
+// CDNA 5 adds the lane's number to a flat address in scratch.
+INLINE bool is_local(u64 address) {
+  return address >> 32 == LDS_APERTURE || (address >> 32 & ~(31 << 20)) == PRIVATE_APERTURE;
+}
+
+static Allocation nearest_allocation(const Launch *launch, u64 address) {
+  size_t after = allocations_up_to(launch, address);
+  Allocation before = after ? launch->allocations[after - 1] : (Allocation){0};
+  i64 past_end = address - (u64)before.base - before.size;
+  bool is_next_nearer = after < launch->allocation_count &&
+                        (i64)((u64)launch->allocations[after].base - address) < past_end;
+  return is_next_nearer ? launch->allocations[after] : before;
+}
+
+void describe_stray(const Run *run, u64 address, u32 size, bool is_write,
+                    char problem[PROBLEM_BYTES]) {
   const char *verb = is_write ? "writes" : "reads";
-  Status status = is_write ? BAD_WRITE : BAD_READ;
+  bool is_lds = address >> 32 == LDS_APERTURE;
+  Allocation nearest = nearest_allocation(run->launch, address);
+  i64 offset = address - (u64)nearest.base;
+  if (is_local(address))
+    snprintf(problem, PROBLEM_BYTES, "%s %u bytes at offset %d, outside its %u bytes of %s", verb,
+             size, (i32)address, is_lds ? run->lds_bytes : run->private_bytes,
+             is_lds ? "LDS" : "local arrays and stack");
+  else if (nearest.base && offset > -NEARBY_BYTES && offset < (i64)nearest.size + NEARBY_BYTES)
+    snprintf(problem, PROBLEM_BYTES,
+             "%s %u bytes at offset %ld, outside an allocation of %zu bytes", verb, size, offset,
+             nearest.size);
+  else
+    snprintf(problem, PROBLEM_BYTES, "%s %u bytes at address %#lx, outside any allocation", verb,
+             size, address);
+}
+
+void stray(Wave *w, const Op *op, u32 lane, u64 address, u32 size, bool is_write) {
+  char problem[PROBLEM_BYTES];
   if (address >> 32 == UNMODELLED_APERTURE)
     give_up(w->group->run, NOT_MODELLED, "malloc or buffered printf in a kernel");
-  size_t after = allocations_up_to(launch, address);
-  Allocation nearest = after ? launch->allocations[after - 1] : (Allocation){0};
-  i64 past_end = address - (u64)nearest.base - nearest.size;
-  if (after < launch->allocation_count &&
-      (i64)((u64)launch->allocations[after].base - address) < past_end)
-    nearest = launch->allocations[after];
-  i64 offset = address - (u64)nearest.base;
-  if (nearest.base && offset > -NEARBY_BYTES && offset < (i64)nearest.size + NEARBY_BYTES)
-    fault(w, op, status, lane,
-          "%s %u bytes at offset %ld, outside an allocation of %zu bytes", verb, size, offset,
-          nearest.size);
-  fault(w, op, status, lane, "%s %u bytes at address %#lx, outside any allocation", verb,
-        size, address);
+  describe_stray(w->group->run, address, size, is_write, problem);
+  fault(w, op, is_write ? BAD_WRITE : BAD_READ, lane, "%s", problem);
 }
 
 // The host reads and writes its mailbox too, so that is neither undone nor watched.
@@ -118,21 +137,16 @@ INLINE Region local_region(const Wave *w, u32 aperture) {
   return (Region){group->scratch + w->index * w->lanes * each, each, each};
 }
 
-// CDNA 5 adds the lane's number to a flat address in scratch.
-INLINE bool is_local(u64 address) {
-  return address >> 32 == LDS_APERTURE || (address >> 32 & ~(31 << 20)) == PRIVATE_APERTURE;
-}
-
-// How many bytes exist from an address on, in its allocation or local region.
-static u64 room_at(Wave *w, u64 address) {
-  if (is_local(address))
-    return __builtin_elementwise_sub_sat(local_region(w, address >> 32).size, (u64)(u32)address);
+u64 room_at(Wave *w, u64 address) {
+  if (address >> 32 == LDS_APERTURE)
+    return __builtin_elementwise_sub_sat(w->group->run->lds_bytes, (u32)address);
   const Touched *touched = find_allocation(w->group, address, 1);
   return touched ? (u64)touched->allocation.base + touched->allocation.size - address : 0;
 }
 
 static u8 *locate_one(Wave *w, const Op *op, u32 lane, u64 address, u32 size) {
-  if (size_of(op) == 4 && address % 4 == 0) size = bytes_needed(w, op, lane, room_at(w, address));
+  bool is_store = writes(op) && op[1].code != OP_ATOMIC;
+  if (size_of(op) == 4 && !is_store) size = bytes_needed(w, op, lane, address, writes(op));
   u32 access = (op->d & ~255) | size;
   if (!is_local(address)) return global_place(w, op, lane, address, access);
   Region region = local_region(w, address >> 32);
@@ -142,9 +156,7 @@ static u8 *locate_one(Wave *w, const Op *op, u32 lane, u64 address, u32 size) {
   if ((u64)(u32)offset + size <= region.size)
     return is_lds ? watch_lane(w, op, lane, place, access & ~IS_COHERENT) : place;
   if (is_lds && offset >= FAR_OUTSIDE_LDS) return writes(op) ? sink : zeros;
-  fault(w, op, writes(op) ? BAD_WRITE : BAD_READ, lane,
-        "%s %u bytes at offset %d, outside its %lu bytes of %s", writes(op) ? "writes" : "reads",
-        size, offset, region.size, is_lds ? "LDS" : "local arrays and stack");
+  stray(w, op, lane, address, size, writes(op));
 }
 
 // Returns whether all the lanes, whose offsets run from `low` to `high`, are in one allocation.

@@ -100,16 +100,21 @@ INLINE const Op *ops_of(const Entry *entry) {
 bool source_line(Run *run, u32 offset, char *line, size_t size);
 
 // addresses.c
+enum { PROBLEM_BYTES = 600 };
 enum { WRITES = 1 << 8, IS_COHERENT = 1 << 9, IS_COPY = 1 << 10 };  // beside the size of an access
 u8 *global_place(Wave *w, const Op *op, u32 lane, u64 address, u32 access);
+u64 room_at(Wave *w, u64 address);  // how many bytes exist from there on
+void describe_stray(const Run *run, u64 address, u32 size, bool is_write,
+                    char problem[PROBLEM_BYTES]);
+__attribute__((noreturn)) void stray(Wave *w, const Op *op, u32 lane, u64 address, u32 size,
+                                     bool is_write);
 
-// overhangs.c. bytes_needed says how much of a word must exist, given that `room` bytes do. The
-// rest reads as zeros in an atomic, and check_overhang is given its result.
-u32 bytes_needed(Wave *w, const Op *access, u32 lane, u64 room);
-void check_overhang(Wave *w, const Op *atomic, u32 lane, u32 result);
+// overhangs.c
+u32 bytes_needed(Wave *w, const Op *op, u32 lane, u64 address, bool writes);  // of that word
+u32 filled(const Wave *w, u32 lane, u32 word);
+void check_filler(Wave *w, const Op *atomic, u32 lane, u32 result);
 
 // memory.c
-INLINE bool compares(const Op *atomic) { return atomic->a != atomic->b; }
 bool would_change_memory(Wave *w, const Op *atomic);
 
 // undo.c

@@ -78,6 +78,7 @@ OPERATION(load) {
     LANES_IN(l, (u32)(w->partial >> first))
       for (u32 n = 0; n < w->valid_bytes[first + l] / 4; n++)
         memcpy(to + n * lanes + l, w->partial_places[first + l] + 4 * n, 4);
+    LANES_IN(l, (u32)(w->overhanging >> first)) to[l] = filled(w, first + l, to[l]);
     for (u32 n = 0; to == loaded && n < (op->k + 3) / 4; n++)
       write_lanes(target + n * lanes, loaded + n * lanes, written);
   }
@@ -134,15 +135,16 @@ INLINE u32 bytes_of_atomic(const Wave *w, const Op *op, u32 lane) {
 INLINE bool compute_atomic(Wave *w, const Op *op, u32 lane) {
   enum { OLD = ATOMIC_RESULT, FIRST = OLD + 2, SECOND = OLD + 4 };
   const Op update = {.code = op->k, .d = OLD, .a = OLD, .b = FIRST, .c = SECOND};
-  bool takes_part = w->taking_part >> lane & 1;
+  bool takes_part = w->taking_part >> lane & 1, overhangs = w->overhanging >> lane & 1;
   set_wide_scalar(w, OLD, 0);
-  if (takes_part) memcpy(w->file + OLD, w->places[lane], bytes_of_atomic(w, op, lane));
+  if (takes_part) memcpy(w->file + OLD, w->places[lane], op->c * sizeof(u32));
+  if (overhangs) w->file[OLD] = filled(w, lane, w->file[OLD]);
   for (u32 n = 0, word = lane; n < op->c; n++, word += w->lanes) {
     w->file[op->d + word] = w->file[OLD + n];
     w->file[FIRST + n] = w->file[op->a + word], w->file[SECOND + n] = w->file[op->b + word];
   }
   handlers[update.code](w, &update);
-  if (w->overhanging >> lane & 1) check_overhang(w, op, lane, w->file[OLD]);
+  if (overhangs) check_filler(w, op, lane, w->file[OLD]);
   return takes_part && memcmp(w->places[lane], w->file + OLD, bytes_of_atomic(w, op, lane));
 }
 
@@ -165,7 +167,8 @@ OPERATION(atomic) {
   // All its lanes count as changing memory, since in another order they might.
   for (u32 n = w->first_access; n < group->access_count; n++) group->accesses[n].is_atomic = true;
   note_atomic(group);
-  if (compares(op) && group->is_watched) note_guess(w);
+  bool compares = op->a != op->b;
+  if (compares && group->is_watched) note_guess(w);
   if (changed) group->repeated_reads = 0;  // so it is not just waiting
   return is_global_access(w) ? give_way(w, op) : op + 1;
 }
@@ -184,6 +187,8 @@ OPERATION(scalar_load) {
   const u8 *place = global_place(w, op, lane, scalar_address(w, op), needed | op->c);
   w->file[op->d] = 0;
   memcpy(w->file + op->d, place, size);
+  if (size == 4 && bytes_needed(w, op, lane, (u64)place, false) < size)
+    w->file[op->d] = filled(w, lane, w->file[op->d]);
   return op + 1;
 }
 

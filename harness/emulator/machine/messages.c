@@ -3,7 +3,7 @@
 
 #include "machine.h"
 
-enum { PLACE_BYTES = 200, PROBLEM_BYTES = 600 };
+enum { PLACE_BYTES = 200 };
 
 #define FORMAT_ARGUMENTS(text, format)                 \
   va_list arguments;                                   \
@@ -110,9 +110,10 @@ void describe_suspect(Run *run, const Suspect *s) {
              "many accesses that could be the cause for us to name the two", run->launch->name);
     return;
   }
-  if (s->kind != INACTIVE_LANE) describe_place(run, &s->other, other);
+  if (s->kind == MISSING_WAIT || s->kind == RACE) describe_place(run, &s->other, other);
   if (s->kind == MISSING_WAIT) describe_wait(run, s, other, problem);
   else if (s->kind == RACE) describe_race(s, other, problem);
+  else if (s->kind == BAD_READ) describe_stray(run, s->offset, 4, s->writes, problem);
   else
     snprintf(problem, sizeof problem,
              "reads a value from inactive lane %u, and the result depends on it", (u32)s->offset);

@@ -1,37 +1,27 @@
-// A GPU has no atomic of one or two bytes, so compilers update the whole word around them. That
-// word can hang over the end of an allocation or of LDS, which is no fault while the rest of it is
-// left as it was.
+// Aligned words that hang over the end of an allocation or of LDS. A GPU has no atomic of one or
+// two bytes, so correct code reads and updates the whole word around them. The missing bytes hold
+// a filler. It is a fault to change that, or to have a result that depends on it.
 #include "machine.h"
 
-static const Op *atomic_of(const Entry *entry) {
-  for (const Op *op = ops_of(entry); op < ops_of(entry) + entry->op_count; op++)
-    if (op->code == OP_ATOMIC) return op;
-  return NULL;
+// It and its complement are ordinary numbers in fp16 and bf16, so adding zero leaves them alone.
+enum : u32 { FILLER = 0x3c3c3c3c };
+
+u32 bytes_needed(Wave *w, const Op *op, u32 lane, u64 address, bool writes) {
+  u64 room = room_at(w, address);
+  if (address % 4 || !room || room >= 4) return 4;
+  w->overhanging |= 1ull << lane, w->valid_bytes[lane] = room, w->overhangs[lane] = address;
+  add_suspect(w, op, (Suspect){BAD_READ, *op, .lane = lane, .offset = address, .writes = writes});
+  return room;
 }
 
-// Whether the access is an atomic, or a read shortly before a compare-and-swap, which needs one.
-static bool is_part_of_atomic(Wave *w, const Op *access) {
-  enum { LOOKED_AHEAD = 64 };
-  Run *run = w->group->run;
-  if (atomic_of(translation_of(run, variant_of(w), access->at))) return true;
-  u64 at = access->at;
-  for (u32 n = 0; !(access->d & WRITES) && n < LOOKED_AHEAD && at < run->launch->code->size; n++) {
-    const Entry *entry = translation_of(run, variant_of(w), at);
-    const Op *atomic = atomic_of(entry);
-    if (atomic && compares(atomic)) return true;
-    at += entry->size;
-  }
-  return false;
+u32 filled(const Wave *w, u32 lane, u32 word) {
+  const Run *run = w->group->run;
+  bool is_garbled = run->trial == OVERHANGS_GARBLED &&
+                    (!run->only || run->only->offset == w->overhangs[lane]);
+  u32 missing = ~0u << 8 * w->valid_bytes[lane];
+  return (word & ~missing) | ((is_garbled ? ~FILLER : FILLER) & missing);
 }
 
-u32 bytes_needed(Wave *w, const Op *access, u32 lane, u64 room) {
-  if (!room || room >= sizeof(u32) || !is_part_of_atomic(w, access)) return sizeof(u32);
-  w->overhanging |= 1ull << lane;
-  return w->valid_bytes[lane] = room;
-}
-
-void check_overhang(Wave *w, const Op *atomic, u32 lane, u32 result) {
-  if (!(result >> 8 * w->valid_bytes[lane])) return;
-  fault(w, atomic, BAD_WRITE, lane, "makes an atomic update just outside %s",
-        is_global_access(w) ? "an allocation" : "its LDS");
+void check_filler(Wave *w, const Op *atomic, u32 lane, u32 result) {
+  if (result != filled(w, lane, result)) stray(w, atomic, lane, w->overhangs[lane], 4, true);
 }

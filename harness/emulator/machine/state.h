@@ -71,7 +71,7 @@ typedef struct {
   Status kind;
   Op op, other;  // `other` is the write, or the load that was not waited for
   u32 lane, other_wave;
-  u64 offset;  // in LDS, or the number of the register or the inactive lane
+  u64 offset;  // in LDS, or the number of a register or a lane, or the address of an overhang
   bool is_in_lds, writes;
   // add_suspect fills in the rest.
   const Op *found_by;
@@ -81,7 +81,14 @@ typedef struct {
 } Suspect;
 
 // The ways of running a grid. trials.c explains them.
-typedef enum { AS_USUAL, INACTIVE_LANES_GARBLED, LOADS_LATE, RECORDING, REPLAYING } Trial;
+typedef enum {
+  AS_USUAL,
+  OVERHANGS_GARBLED,
+  INACTIVE_LANES_GARBLED,
+  LOADS_LATE,
+  RECORDING,
+  REPLAYING,
+} Trial;
 
 enum : u32 { POISON = ~0u, GARBLED = 0x7b7b7b7b };  // the second is large and finite in any type
 
@@ -132,7 +139,7 @@ typedef struct {
   bool has_outcome;
   u64 printed;
 
-  Suspect suspects[3 * MOST_SUSPECTS_OF_A_KIND];
+  Suspect suspects[4 * MOST_SUSPECTS_OF_A_KIND];
   u32 suspect_count;
   bool may_have_missed_races;
   bool leaves_to_chance;  // it has atomics, or workgroups that wait for each other
@@ -229,11 +236,12 @@ struct Wave {
   // What the latest `locate` found: each lane's host address. The `partial` lanes have only the
   // first `valid_bytes` of their access inside their buffer, and their addresses are kept apart.
   u64 taking_part, partial;
-  u64 overhanging;  // these too have only `valid_bytes`. overhangs.c explains them
   bool reads_nothing;  // all its lanes read far outside LDS
   u32 first_access;  // where its entries start in the group's log
   _Alignas(64) u8 *places[MOST_LANES], *partial_places[MOST_LANES];
   u8 valid_bytes[MOST_LANES];
+  // These lanes too have only `valid_bytes`, of a word at these addresses. See overhangs.c.
+  u64 overhanging, overhangs[MOST_LANES];
 
   RegisterSet pending;
   u8 loads_into[REGISTER_COUNT];

@@ -46,7 +46,7 @@ bool changes_the_result(Run *run, Trial trial, const Suspect *only) {
   return status == EXECUTED ? differs_from_results(run) : status >= FAULT;
 }
 
-// Returns the inactive lane or the missing wait that a trial shows to be a fault, or NULL.
+// Returns the suspect of that kind which a trial shows to be a fault, or NULL.
 static const Suspect *try_values(Run *run, Trial trial, Status kind) {
   u32 count = count_suspects(run, kind);
   if (!count || !changes_the_result(run, trial, NULL)) return NULL;
@@ -143,7 +143,8 @@ Status try_suspects(Run *run) {
   run->usual_work = run->work;
   const Suspect *guilty = NULL;
   if (!run->fault)
-    guilty = try_values(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE) ?: try_late_loads(run);
+    guilty = try_values(run, OVERHANGS_GARBLED, BAD_READ)
+                 ?: try_values(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE) ?: try_late_loads(run);
   guilty = guilty ?: try_races(run);
   restore_outcome(run);
   run->trial = AS_USUAL;

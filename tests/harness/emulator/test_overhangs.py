@@ -1,4 +1,4 @@
-"""Atomics on one or two bytes, whose word hangs over the end of an allocation or of LDS."""
+"""Words that hang over the end of an allocation or of LDS, as those of small atomics do."""
 
 import numpy as np
 import pytest
@@ -37,19 +37,41 @@ def test_the_last_element_may_be_updated(target, verb, kind, dtype, operand, rig
 
 
 @every_target
-def test_the_element_after_it_may_not(target):
-    body = """%at = getelementptr half, ptr addrspace(1) %out, i32 %index
-        atomicrmw fadd ptr addrspace(1) %at, half 1.0 monotonic"""
-    with pytest.raises(Fault, match="atomic update just outside an allocation"):
-        launch(target, body, np.float16, 3)
+@pytest.mark.parametrize("update", ["add 1", "and 60", "or 60", "umin 1", "umax 61", "xchg 0"])
+def test_the_element_after_it_may_not(target, update):
+    verb, operand = update.split()
+    body = f"""%at = getelementptr i8, ptr addrspace(1) %out, i32 %index
+        atomicrmw {verb} ptr addrspace(1) %at, i8 {operand} monotonic"""
+    with pytest.raises(Fault, match="4 bytes at offset 0, outside an allocation of 3 bytes"):
+        launch(target, body, np.uint8, 3)
 
 
 @every_target
-def test_nor_may_a_plain_read_overhang(target):
-    body = """%at = getelementptr half, ptr addrspace(1) %out, i32 %index
-        load volatile i32, ptr addrspace(1) %at, align 4"""
+@pytest.mark.parametrize("load", ["load volatile", "load"], ids=["vector", "scalar"])
+def test_a_compare_and_swap_matches_the_word_that_was_read(target, load):
+    body = f"""%old = {load} i32, ptr addrspace(1) %out
+        %new = or i32 %old, 1
+        cmpxchg ptr addrspace(1) %out, i32 %old, i32 %new monotonic monotonic"""
+    assert launch(target, body, np.uint8, 0) == [7, 6, 6]
+
+
+@every_target
+@pytest.mark.parametrize("load", ["load volatile", "load"], ids=["vector", "scalar"])
+def test_a_read_is_a_fault_if_the_missing_bytes_are_used(target, load):
+    body = f"""%at = getelementptr i16, ptr addrspace(1) %out, i32 2
+        %word = {load} i32, ptr addrspace(1) %at
+        %shifted = lshr i32 %word, %index
+        %half = trunc i32 %shifted to i16
+        store i16 %half, ptr addrspace(1) %out"""
+    assert launch(target, body, np.uint16, 0) == [6, 6, 6]
     with pytest.raises(Fault, match="reads 4 bytes at offset 4, outside an allocation of 6 bytes"):
-        launch(target, body, np.float16, 2)
+        launch(target, body, np.uint16, 16)
+
+
+@every_target
+def test_a_store_may_never_overhang(target):
+    with pytest.raises(Fault, match="writes 4 bytes at offset 0, outside an allocation of 3 bytes"):
+        launch(target, "store i32 0, ptr addrspace(1) %out", np.uint8, 0)
 
 
 @every_target
@@ -64,5 +86,5 @@ def test_the_same_holds_in_lds(target):
         %sum = load volatile i16, ptr addrspace(3) %last
         store i16 %sum, ptr addrspace(1) %out"""
     assert launch(target, body, np.uint16, 2, lds=6) == [THREADS, 6, 6]
-    with pytest.raises(Fault, match="atomic update just outside its LDS"):
+    with pytest.raises(Fault, match="writes 4 bytes at offset 4, outside its 6 bytes of LDS"):
         launch(target, body, np.uint16, 3, lds=6)
