@@ -3,9 +3,6 @@
 // a filler. It is a fault to change that, or to have a result that depends on it.
 #include "machine.h"
 
-// It and its complement are ordinary numbers in fp16 and bf16, so adding zero leaves them alone.
-enum : u32 { FILLER = 0x3c3c3c3c };
-
 u32 bytes_needed(Wave *w, const Op *op, u32 lane, u64 address, bool writes) {
   u64 room = room_at(w, address);
   if (address % 4 || !room || room >= 4) return 4;
@@ -19,7 +16,7 @@ u32 filled(const Wave *w, u32 lane, u32 word) {
   bool is_garbled = run->trial == OVERHANGS_GARBLED &&
                     (!run->only || run->only->offset == w->overhangs[lane]);
   u32 missing = ~0u << 8 * w->valid_bytes[lane];
-  return (word & ~missing) | ((is_garbled ? ~FILLER : FILLER) & missing);
+  return (word & ~missing) | ((is_garbled ? run->other_filler : FILLER) & missing);
 }
 
 void check_filler(Wave *w, const Op *atomic, u32 lane, u32 result) {

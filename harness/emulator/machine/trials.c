@@ -55,6 +55,14 @@ static const Suspect *try_values(Run *run, Trial trial, Status kind) {
   return first_suspect(run, kind);
 }
 
+// Only zeros show a maximum with a small number, or a lock that is taken.
+static const Suspect *try_overhangs(Run *run) {
+  run->other_filler = ~FILLER;
+  const Suspect *guilty = try_values(run, OVERHANGS_GARBLED, BAD_READ);
+  run->other_filler = 0;
+  return guilty ?: try_values(run, OVERHANGS_GARBLED, BAD_READ);
+}
+
 // Poison can pass for the real value, as a flag or in a comparison. And a maximum passes over both
 // poison and zeros.
 static const Suspect *try_late_loads(Run *run) {
@@ -143,8 +151,8 @@ Status try_suspects(Run *run) {
   run->usual_work = run->work;
   const Suspect *guilty = NULL;
   if (!run->fault)
-    guilty = try_values(run, OVERHANGS_GARBLED, BAD_READ)
-                 ?: try_values(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE) ?: try_late_loads(run);
+    guilty = try_overhangs(run) ?: try_values(run, INACTIVE_LANES_GARBLED, INACTIVE_LANE)
+                                ?: try_late_loads(run);
   guilty = guilty ?: try_races(run);
   restore_outcome(run);
   run->trial = AS_USUAL;

@@ -37,7 +37,7 @@ def test_the_last_element_may_be_updated(target, verb, kind, dtype, operand, rig
 
 
 @every_target
-@pytest.mark.parametrize("update", ["add 1", "and 60", "or 60", "umin 1", "umax 61", "xchg 0"])
+@pytest.mark.parametrize("update", ["add 1", "and 60", "or 60", "umin 1", "umax 1", "xchg 0"])
 def test_the_element_after_it_may_not(target, update):
     verb, operand = update.split()
     body = f"""%at = getelementptr i8, ptr addrspace(1) %out, i32 %index
