@@ -6,7 +6,6 @@ import io
 import itertools
 import pkgutil
 import sys
-import traceback
 
 import click
 
@@ -56,6 +55,8 @@ class _Commands(click.Group):
         except (click.ClickException, click.Abort, click.exceptions.Exit):
             raise
         except Exception:  # a bug of ours. Python's own exit code would mean an unexpected result
+            import traceback  # only here, since it slows every start
+
             traceback.print_exc()
             ctx.exit(ExitCode.RUNNER_FAULT)
 

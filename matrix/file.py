@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from . import schema
 from .definitions import check_release, define_targets, define_the_rest
 from .errors import UsageError, unknown
 from .expectations import Expectation, read_expectation
 from .gemm_layouts import GEMM
-from .gemm_logs.files import Log
 from .grids import Grid, read_grid, read_grids
 from .matching import Match, read_match
 from .products import as_products, name_for
@@ -21,6 +21,9 @@ from .selectors import name_key, products_named, select
 from .target_id import TargetId
 from .targets import Target, TargetTable, known_targets
 from .vocabulary import Vocabulary
+
+if TYPE_CHECKING:  # most commands read no log, and start sooner without this
+    from .gemm_logs.files import Log
 
 USUAL_NAME = "gfxmatrix.toml"
 MAX_FILE_BYTES = 32 << 20
@@ -49,7 +52,7 @@ class Matrix:
     grids: dict[str, list[Grid]] = field(default_factory=dict)
     gemms: list[Path] = field(default_factory=list)
     """Logs whose GEMMs are cases too. They are read only when cases are needed."""
-    readings: dict[Path, Log] = field(default_factory=dict)
+    readings: dict[Path, "Log"] = field(default_factory=dict)
     """Logs that are not to be read again, since a server may still be writing to them."""
     includes: list[Grid] = field(default_factory=list)
     excludes: list[Match] = field(default_factory=list)
