@@ -118,7 +118,7 @@ __attribute__((noinline)) Status guarded(Run *run, Status function(Run *)) {
 
 static Status run_from_the_start(Run *run) {
   run->started = run->work = run->useful_work = run->next_ticket = 0;
-  run->grid_barriers = run->at_grid_barrier = 0;
+  run->grid_barriers = run->at_grid_barrier = run->order_at_overhangs = 0;
   run->random_order = run->launch->seed, run->random_turns = ~run->launch->seed;
   run->launch->host->restart(run->is_repeating);
   run_groups(run);

@@ -20,5 +20,7 @@ u32 filled(const Wave *w, u32 lane, u32 word) {
 }
 
 void check_filler(Wave *w, const Op *atomic, u32 lane, u32 result) {
+  u64 *order = &w->group->run->order_at_overhangs;
+  *order = *order * 1000003 + w->group->number * MOST_WAVES + w->index + 1;
   if (result != filled(w, lane, result)) stray(w, atomic, lane, w->overhangs[lane], 4, true);
 }

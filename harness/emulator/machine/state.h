@@ -91,7 +91,7 @@ typedef enum {
 } Trial;
 
 enum : u32 { POISON = ~0u, GARBLED = 0x7b7b7b7b };  // the second is large and finite in any type
-// It and its complement are ordinary numbers in fp16 and bf16, so adding zero leaves them alone.
+// Fillers are ordinary numbers in fp16 and bf16, so that adding zero leaves them alone.
 enum : u32 { FILLER = 0x3c3c3c3c };
 
 // How the waves of a workgroup take turns. All zeros is the usual order.
@@ -156,6 +156,7 @@ typedef struct {
   const Suspect *only;
   u32 stale_value;     // what a register or LDS holds until a late load ends
   u32 other_filler;    // for the missing bytes of a word that overhangs
+  u64 order_at_overhangs, usual_order_at_overhangs;  // a hash of who made atomics on such words
   const u32 *garbled;  // the places of reads that give rubbish
   u32 garbled_count;
   const Suspect *observed;  // the values that it reads are summed in `digest`

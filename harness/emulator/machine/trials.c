@@ -43,6 +43,10 @@ bool changes_the_result(Run *run, Trial trial, const Suspect *only) {
   if (run->is_explaining) return run->got_past_fault && (only || status < FAULT);
   // A wave that waits for another can take very much longer in another order.
   if (status == TOO_LARGE) return trial != REPLAYING;
+  // A filler can change how often a compare-and-swap is retried, and with that the order of all
+  // atomics. A correct result may depend on that order.
+  if (trial == OVERHANGS_GARBLED && run->order_at_overhangs != run->usual_order_at_overhangs)
+    return status >= FAULT;
   return status == EXECUTED ? differs_from_results(run) : status >= FAULT;
 }
 
@@ -55,12 +59,16 @@ static const Suspect *try_values(Run *run, Trial trial, Status kind) {
   return first_suspect(run, kind);
 }
 
-// Only zeros show a maximum with a small number, or a lock that is taken.
+// Only zeros show a lock that is taken, and only huge numbers show a maximum or a minimum.
 static const Suspect *try_overhangs(Run *run) {
-  run->other_filler = ~FILLER;
-  const Suspect *guilty = try_values(run, OVERHANGS_GARBLED, BAD_READ);
-  run->other_filler = 0;
-  return guilty ?: try_values(run, OVERHANGS_GARBLED, BAD_READ);
+  static const u32 fillers[] = {~FILLER, 0, GARBLED, GARBLED | 0x80808080};
+  const Suspect *guilty = NULL;
+  run->usual_order_at_overhangs = run->order_at_overhangs;
+  for (u32 n = 0; !guilty && n < sizeof fillers / sizeof *fillers; n++) {
+    run->other_filler = fillers[n];
+    guilty = try_values(run, OVERHANGS_GARBLED, BAD_READ);
+  }
+  return guilty;
 }
 
 // Poison can pass for the real value, as a flag or in a comparison. And a maximum passes over both

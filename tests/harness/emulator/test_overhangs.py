@@ -69,6 +69,44 @@ def test_a_read_is_a_fault_if_the_missing_bytes_are_used(target, load):
 
 
 @every_target
+@pytest.mark.parametrize(("verb", "start"), [("maxnum", "100.0"), ("minnum", "-100.0")])
+def test_a_missing_number_may_not_take_part_in_an_extreme(target, verb, start):
+    body = f"""%at = getelementptr half, ptr addrspace(1) %out, i32 2
+        %pair = load volatile <2 x half>, ptr addrspace(1) %at
+        %one = extractelement <2 x half> %pair, i32 %index
+        %best = call half @llvm.{verb}.f16(half %one, half {start})
+        %stored = fptosi half %best to i16
+        store i16 %stored, ptr addrspace(1) %out"""
+    launch(target, body, np.float16, 0)
+    with pytest.raises(Fault, match="reads 4 bytes at offset 4, outside an allocation of 6 bytes"):
+        launch(target, body, np.float16, 1)
+
+
+@every_target
+def test_retries_of_a_compare_and_swap_may_change_the_order_of_blocks(target):
+    """Its first guess is right only if the missing bytes are zeros."""
+    body = """br label %again
+        again:
+        %guess = phi i32 [0, %entry], [%old, %again]
+        %new = add i32 %guess, 1
+        %both = cmpxchg ptr addrspace(1) %out, i32 %guess, i32 %new monotonic monotonic
+        %old = extractvalue {i32, i1} %both, 0
+        %won = extractvalue {i32, i1} %both, 1
+        br i1 %won, label %done, label %again
+        done:
+        %block = call i32 @llvm.amdgcn.workgroup.id.x()
+        %ticket = atomicrmw add ptr addrspace(1) %order, i32 1 monotonic
+        %first = getelementptr i32, ptr addrspace(1) %order, i32 1
+        %at = getelementptr i32, ptr addrspace(1) %first, i32 %ticket
+        store i32 %block, ptr addrspace(1) %at"""
+    count, order = np.zeros(4, np.uint8), np.zeros(33, np.int32)
+    code = module(body, "ptr addrspace(1) %out, ptr addrspace(1) %order", target)
+    run(code, "k", 32, 1, count[:1], order)
+    assert list(count) == [32, 0, 0, 0]
+    assert sorted(order[1:]) == list(range(32))
+
+
+@every_target
 def test_a_store_may_never_overhang(target):
     with pytest.raises(Fault, match="writes 4 bytes at offset 0, outside an allocation of 3 bytes"):
         launch(target, "store i32 0, ptr addrspace(1) %out", np.uint8, 0)
